@@ -1,0 +1,17 @@
+"""The bundled weights, as ordinary `save_pretrained` folders."""
+
+from pathlib import Path
+
+_BUNDLED = {config.parent.name: config.parent for config in sorted(Path(__file__).parent.glob("*/config.json"))}
+
+
+def checkpoint_path(name: str) -> str:
+    """The folder of a bundled checkpoint, for `from_pretrained`."""
+    if name not in _BUNDLED:
+        raise ValueError(f"No checkpoint named {name!r} is bundled. Choose one of: {', '.join(_BUNDLED)}.")
+    return str(_BUNDLED[name])
+
+
+def resolve_checkpoint(name_or_path: str) -> str:
+    """A bundled checkpoint's folder; an existing folder or a Hub name as it is."""
+    return name_or_path if Path(name_or_path).is_dir() else str(_BUNDLED.get(name_or_path, name_or_path))

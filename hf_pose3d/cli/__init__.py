@@ -1,0 +1,1 @@
+"""The `hf-pose3d` command."""

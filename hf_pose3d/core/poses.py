@@ -1,0 +1,140 @@
+"""The result of every model: a flat table of people in frames."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from .camera import Camera
+from .named_skeletons import SkeletonLike, get_skeleton
+from .skeleton import Skeleton
+
+# Each column's dtype and the shape of one row, with None for the number of joints.
+COLUMNS: dict[str, tuple[type, tuple[int | None, ...]]] = {
+    "keypoints_2d": (np.float32, (None, 2)),
+    "keypoints_3d": (np.float32, (None, 3)),
+    "root": (np.float32, (3,)),
+    "keypoint_scores": (np.float32, (None,)),
+    "scores": (np.float32, ()),
+    "frame": (np.int64, ()),
+    "time": (np.float64, ()),
+    "track_id": (np.int64, ()),
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A run of consecutive frames from one camera: a photo, a clip, an array. Frames with nobody in them count."""
+
+    name: str
+    camera: Camera
+    num_frames: int = 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Poses:
+    """N person-frames.
+
+    Attributes:
+        keypoints_2d: (N, J, 2) pixels.
+        keypoints_3d: (N, J, 3) metres from the pelvis, along the camera's axes.
+        root: (N, 3) the pelvis, in metres from the camera.
+        keypoint_scores: (N, J) from 0 (inferred) to 1 (seen).
+        scores: (N,) confidence in the person.
+        frame: (N,) counted from 0 through all `sources`.
+        time: (N,) seconds; 0 where frames are unrelated.
+        track_id: (N,) the same for one person across frames; -1 where people are not tracked.
+    """
+
+    keypoints_2d: np.ndarray
+    keypoints_3d: np.ndarray
+    root: np.ndarray
+    keypoint_scores: np.ndarray
+    scores: np.ndarray
+    frame: np.ndarray
+    time: np.ndarray
+    track_id: np.ndarray
+    skeleton: Skeleton
+    sources: tuple[Source, ...]
+
+    def __post_init__(self) -> None:
+        rows = np.size(self.scores)
+        for name, (dtype, row_shape) in COLUMNS.items():
+            shape = (rows, *(size or len(self.skeleton) for size in row_shape))
+            column: np.ndarray = np.asarray(getattr(self, name), dtype)
+            if column.shape != shape and (rows or column.size):
+                raise ValueError(f"Poses.{name} must have shape {shape}, got {column.shape}.")
+            object.__setattr__(self, name, column.reshape(shape))
+        if rows and not 0 <= self.frame.min() <= self.frame.max() < self.num_frames:
+            raise ValueError(f"Poses.frame must count from 0 through the sources' {self.num_frames} frames.")
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Poses"]) -> "Poses":
+        """Join results, numbering frames on from one part to the next."""
+        if len({part.skeleton for part in parts}) != 1:
+            raise ValueError("Joining poses needs at least one part, and the same skeleton in all.")
+        columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in COLUMNS}
+        first_frames = np.cumsum([0, *(part.num_frames for part in parts[:-1])])
+        columns["frame"] += np.repeat(first_frames, [len(part) for part in parts])
+        sources = tuple(source for part in parts for source in part.sources)
+        return cls(**columns, skeleton=parts[0].skeleton, sources=sources)
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, rows: Any) -> "Poses":
+        """Select rows by index, slice or mask, as in `poses[poses.scores > 0.5]`."""
+        rows = [rows] if isinstance(rows, int | np.integer) else rows
+        return replace(self, **{name: getattr(self, name)[rows] for name in COLUMNS})
+
+    def __repr__(self) -> str:
+        return f"Poses(rows={len(self)}, frames={self.num_frames}, skeleton={self.skeleton.name!r})"
+
+    @property
+    def joint_names(self) -> np.ndarray:
+        return np.array(self.skeleton.joint_names)
+
+    @property
+    def num_frames(self) -> int:
+        return sum(source.num_frames for source in self.sources)
+
+    @property
+    def camera(self) -> Camera:
+        cameras = {source.camera for source in self.sources}
+        if len(cameras) != 1:
+            raise ValueError("These poses come from several cameras: use poses.source_of(frame).camera.")
+        return cameras.pop()
+
+    def source_of(self, frame: int) -> Source:
+        ends = np.cumsum([source.num_frames for source in self.sources])
+        return self.sources[int(np.searchsorted(ends, frame, side="right"))]
+
+    def to_skeleton(self, skeleton: SkeletonLike) -> "Poses":
+        """The same people with other joints. Trunk and head joints estimated from their neighbours score 0."""
+        target = get_skeleton(skeleton)
+        available = self.skeleton.convert(np.zeros((len(self.skeleton), 1)), target, derive=True)[:, 0] == 0
+        if not available.all():
+            missing = np.array(target.joint_names)[~available].tolist()
+            listed = ", ".join(missing[:6]) + (", ..." if len(missing) > 6 else "")
+            raise ValueError(f"{target.name} needs joints that {self.skeleton.name} poses do not have: {listed}.")
+        return replace(
+            self,
+            keypoints_2d=self.skeleton.convert(self.keypoints_2d, target, derive=True),
+            keypoints_3d=self.skeleton.convert(self.keypoints_3d, target, derive=True),
+            keypoint_scores=np.nan_to_num(self.skeleton.convert(self.keypoint_scores[..., None], target)[..., 0]),
+            skeleton=target,
+        )
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write to `path`; its suffix picks the format."""
+        from ..formats import save_poses
+
+        save_poses(self, path)
+
+    @staticmethod
+    def load(path: str | PathLike[str]) -> "Poses":
+        from ..formats import load_poses
+
+        return load_poses(path)

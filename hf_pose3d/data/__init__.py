@@ -1,0 +1,1 @@
+"""Dataset schemas, augmentation and batching."""

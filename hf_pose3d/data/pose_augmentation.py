@@ -1,0 +1,97 @@
+"""Turns one performer's motion capture into many bodies, cameras and detectors. Points are (N, T, J, D)."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ..core import Skeleton, get_skeleton
+
+
+@dataclass
+class PoseAugmentation:
+    """Ranges are [low, high]. Joints are named without their side.
+
+    Attributes:
+        flip: The chance of a mirror image. The only field that also applies to data with its own 2D.
+        bone_scales: A range of factors on the bone that ends at each joint.
+        joint_shifts: A range of metres by which a joint alone slides along its bone: datasets disagree on its place.
+        joint_jitter: Deviation of each joint, in metres.
+        lean: Deviation of the camera's roll and extra pitch in one sample of ten, for people who lean or lie.
+        low_pose_repeats: Extra visits per epoch to frames with the pelvis under 0.6 m above the lowest joint.
+        pitch: Mean and deviation of the camera's downward tilt, in degrees.
+        roll: Deviation in degrees.
+        distance: Range in metres, drawn log-uniformly.
+        focal_error: Deviation of the log of the assumed focal length over the true one.
+        pixel_noise: The largest 2D deviation, as a share of the pose's spread.
+        input_skeletons: The chance of seeing only the joints of a named skeleton.
+        joint_dropout: The chance of losing some joints at random.
+        truncation: The chance of losing all joints beyond a line, mostly the lower ones.
+    """
+
+    flip: float = 0.5
+    bone_scales: dict[str, list[float]] = field(default_factory=dict)
+    joint_shifts: dict[str, list[float]] = field(default_factory=dict)
+    joint_jitter: float = 0.0
+    lean: float = 0.0
+    low_pose_repeats: int = 0
+    pitch: list[float] = field(default_factory=lambda: [5, 13])
+    roll: float = 4.0
+    distance: list[float] = field(default_factory=lambda: [2, 9])
+    focal_error: float = 0.0
+    pixel_noise: float = 0.0
+    input_skeletons: dict[str, float] = field(default_factory=dict)
+    joint_dropout: float = 0.0
+    truncation: float = 0.0
+
+    def vary_body(self, points: np.ndarray, skeleton: Skeleton, rng: np.random.Generator) -> np.ndarray:
+        count = len(points)
+        scales = {part: rng.uniform(*limits, (count, 1, 1)) for part, limits in self.bone_scales.items()}
+        shifts = {part: rng.uniform(*limits, (count, 1, 1)) for part, limits in self.joint_shifts.items()}
+        varied, slides = points.copy(), np.zeros_like(points)
+        for parent, child in skeleton.bones:
+            part = skeleton.joint_names[child].removeprefix("left_").removeprefix("right_")
+            bone = points[:, :, child] - points[:, :, parent]
+            varied[:, :, child] = varied[:, :, parent] + bone * scales.get(part, 1)
+            slides[:, :, child] = shifts.get(part, 0) * bone / (np.linalg.norm(bone, axis=-1, keepdims=True) + 1e-9)
+        # Some datasets' joints are cleaner than others'.
+        jitter = self.joint_jitter * rng.uniform(0.3, 1.5, (count, 1, 1, 1))
+        return varied + slides + jitter * rng.standard_normal((count, 1, len(skeleton), 3))
+
+    def film(self, points: np.ndarray, skeleton: Skeleton, rng: np.random.Generator) -> np.ndarray:
+        """From a y-up world to the frame of a random camera that has the person in view."""
+        count = len(points)
+        lean = self.lean * (rng.random(count) < 0.1)
+        heading = rng.uniform(0, 360, count)
+        pitch, roll = rng.normal(self.pitch[0], self.pitch[1] + lean / 2), rng.normal(0, self.roll + lean)
+        # The half turn about x takes y from up to down.
+        rotation = Rotation.from_euler("yxz", np.column_stack([heading, 180 + pitch, roll]), degrees=True).as_matrix()
+        distance = np.exp(rng.uniform(*np.log(self.distance), (count, 1)))
+        position = distance * np.column_stack([rng.uniform(-0.15, 0.15, (count, 2)), np.ones(count)])
+        centred = points - skeleton.origin(points[:, [points.shape[1] // 2]])
+        return centred @ rotation[:, None].swapaxes(-1, -2) + position[:, None, None]
+
+    def detect(self, pixels: np.ndarray, skeleton: Skeleton, rng: np.random.Generator) -> np.ndarray:
+        """Add a detector's noise, and make the joints that it would not report NaN."""
+        count, _, joints, _ = pixels.shape
+        spread = np.sqrt(np.nanvar(pixels, axis=2, keepdims=True).sum(-1, keepdims=True))
+        noise = self.pixel_noise * rng.random((count, 1, 1, 1)) ** 3 * rng.standard_t(4, pixels.shape)
+
+        layouts = [np.isin(skeleton.joint_names, get_skeleton(name).joint_names) for name in self.input_skeletons]
+        chances = list(self.input_skeletons.values())
+        choices = rng.choice(len(layouts) + 1, count, p=[*chances, max(0, 1 - sum(chances))])
+        reported = np.array([*layouts, np.ones(joints, bool)])[choices]
+
+        loss_rate = rng.uniform(0, 0.35, (count, 1)) * (rng.random((count, 1)) < self.joint_dropout)
+        # Photos often show no face point, or those of one side.
+        is_face = np.array([name.endswith(("nose", "eye", "ear")) for name in skeleton.joint_names])
+        face_loss_rate = rng.uniform(0, 1.4, (count, 1)) * (loss_rate > 0)
+        kept = rng.random((count, joints)) >= np.where(is_face, face_loss_rate, loss_rate)
+
+        angle = np.where(rng.random(count) < 0.8, rng.normal(0, 0.1, count), rng.uniform(0, 2 * np.pi, count))
+        along = np.einsum("njd,dn->nj", np.nan_to_num(pixels[:, 0]), [np.sin(angle), np.cos(angle)])
+        edge = along.min(1) + np.ptp(along, axis=1) * rng.uniform(0.22, 0.95, count)
+        kept &= (along <= edge[:, None]) | (rng.random((count, 1)) >= self.truncation)
+
+        seen = np.where((reported & kept).sum(1, keepdims=True) >= 4, reported & kept, reported)
+        return np.where(seen[:, None, :, None], pixels + spread * noise, np.nan)

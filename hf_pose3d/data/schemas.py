@@ -1,0 +1,85 @@
+"""The two dataset schemas, stored as folders of parquet files that `datasets.load_dataset` opens."""
+
+import json
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from datasets import Dataset, Features, Image, List, Value, load_dataset
+
+from ..core import Skeleton, get_skeleton, skeleton_to_config
+from ..formats.atomic import atomic_output, require_new_folder
+
+FORMAT_VERSION = 1
+_ROWS_PER_GROUP = 100
+_FLOATS = List(Value("float32"))  # flat lists read some twenty times faster than Array2D
+_SHARED = {"format_version": Value("int32"), "skeleton": Value("string"), "name": Value("string")}
+
+SEQUENCES = Features(
+    _SHARED
+    | {
+        "fps": Value("float32"),
+        "keypoints_3d": _FLOATS,
+        "keypoints_2d": _FLOATS,
+        "intrinsics": _FLOATS,
+        "image_size": List(Value("int32")),
+    }
+)
+IMAGES = Features(
+    _SHARED
+    | {
+        "image": Image(),
+        "intrinsics": _FLOATS,
+        "annotations": List(
+            {
+                "keypoints": _FLOATS,
+                "keypoints_3d": _FLOATS,
+                "bbox": _FLOATS,
+                "area": Value("float32"),
+                "iscrowd": Value("int8"),
+            }
+        ),
+    }
+)
+
+
+def write_dataset(
+    folder: str | PathLike[str], schema: Features, skeleton: Skeleton, splits: Mapping[str, Iterable[dict[str, Any]]]
+) -> dict[str, int]:
+    """Stream each split's rows into a new folder, and return the row counts."""
+    require_new_folder(folder)
+    shared = {"format_version": FORMAT_VERSION, "skeleton": json.dumps(skeleton_to_config(skeleton))}
+    counts = dict.fromkeys(splits, 0)
+    with atomic_output(folder) as staged:
+        staged.mkdir()
+        for split, rows in splits.items():
+            remaining = iter(rows)
+            with pq.ParquetWriter(staged / f"{split}.parquet", schema.arrow_schema) as writer:
+                while group := [shared | row for row in islice(remaining, _ROWS_PER_GROUP)]:
+                    writer.write_table(pa.Table.from_pylist(group, schema.arrow_schema))
+                    counts[split] += len(group)
+            if not counts[split]:
+                raise ValueError(f"The {split} split has no rows.")
+    return counts
+
+
+def read_dataset(path: str | PathLike[str], schema: Features) -> dict[str, Dataset]:
+    """The splits of a prepared folder or Hub dataset."""
+    is_folder = Path(path).is_dir()
+    if is_folder and not any(Path(path).rglob("*.parquet")):
+        raise FileNotFoundError(f"{path} holds no parquet files. Prepare it with a script in datasets_scripts/.")
+    splits = dict(load_dataset(str(Path(path).resolve()) if is_folder else str(path)))
+    for split in splits.values():
+        if missing := set(schema) - set(split.column_names):
+            raise ValueError(f"{path} is not a dataset for this model: it lacks the columns {sorted(missing)}.")
+        if max(split.unique("format_version")) > FORMAT_VERSION:
+            raise ValueError(f"{path} was prepared by a newer hf_pose3d. Upgrade the package.")
+    return splits
+
+
+def skeleton_of(row: Mapping[str, Any]) -> Skeleton:
+    return get_skeleton(json.loads(row["skeleton"]))

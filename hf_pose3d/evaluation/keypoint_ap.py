@@ -1,0 +1,42 @@
+"""COCO keypoint AP, by pycocotools."""
+
+import io
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import redirect_stdout
+from typing import Any
+
+import numpy as np
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+from ..core import Poses, Skeleton, get_skeleton
+
+_METRICS = ("ap", "ap50", "ap75", "ap_medium", "ap_large", "ar")
+
+
+def keypoint_ap(images: Iterable[tuple[Poses, Sequence[Mapping[str, Any]], Skeleton]]) -> dict[str, float]:
+    """Percentages, from each image's predictions, its COCO annotations and their skeleton. COCO's joints count."""
+    coco17 = get_skeleton("coco17")
+    image_ids, truths, results = [], [], []
+    for image_id, (poses, annotations, skeleton) in enumerate(images, 1):
+        image_ids.append({"id": image_id})
+        shared = {"image_id": image_id, "category_id": 1}
+        for person in annotations:
+            flagged = np.nan_to_num(skeleton.convert(np.reshape(person["keypoints"], (-1, 3)), coco17))
+            labelled = {"keypoints": flagged.ravel().tolist(), "num_keypoints": int((flagged[:, 2] > 0).sum())}
+            truths.append({**person, **shared, **labelled, "id": len(truths) + 1})
+        pixels = np.nan_to_num(poses.skeleton.convert(poses.keypoints_2d, coco17, derive=True))
+        for points, score in zip(np.insert(pixels, 2, 1, axis=-1), poses.scores, strict=True):
+            results.append({**shared, "keypoints": points.ravel().tolist(), "score": float(score)})
+    if not results:
+        return dict.fromkeys(_METRICS, 0.0)
+
+    with redirect_stdout(io.StringIO()):
+        truth = COCO()
+        truth.dataset = {"info": {}, "images": image_ids, "annotations": truths, "categories": [{"id": 1}]}
+        truth.createIndex()
+        evaluation = COCOeval(truth, truth.loadRes(results), "keypoints")
+        evaluation.evaluate()
+        evaluation.accumulate()
+        evaluation.summarize()
+    return {name: 100 * float(value) for name, value in zip(_METRICS, evaluation.stats, strict=False) if value >= 0}

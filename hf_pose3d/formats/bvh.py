@@ -1,0 +1,88 @@
+"""BVH motion capture."""
+
+import re
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+
+@dataclass(frozen=True)
+class Motion:
+    """World-space (T, J, 3) joint positions and (T, J, 3, 3) orientations, in the file's units and axes."""
+
+    joint_names: list[str]
+    positions: np.ndarray
+    rotations: np.ndarray
+    fps: float
+
+
+@dataclass
+class _Joint:
+    name: str
+    parent: int
+    offset: list[float]
+    channels: list[str]
+
+
+def read_bvh(path: str | PathLike[str]) -> Motion:
+    text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
+    header = re.search(r"\bMOTION\s+Frames:\s*(\d+)\s+Frame\s+Time:\s*(\S+)", text, re.IGNORECASE)
+    try:
+        if header is None:
+            raise ValueError("it has no MOTION section with Frames and Frame Time")
+        joints = _read_hierarchy(text[: header.start()])
+        values = np.array(text[header.end() :].split(), dtype=float)
+        frames, width = int(header[1]), sum(len(joint.channels) for joint in joints)
+        if not values.size or values.size != frames * width or not np.isfinite(values).all():
+            raise ValueError(f"{frames} frames of {width} channels need {frames * width} finite values, found {values.size}")
+        if not float(header[2]) > 0:
+            raise ValueError("its Frame Time is not positive")
+        positions, rotations = _forward_kinematics(joints, values.reshape(frames, width))
+    except (ValueError, IndexError) as error:
+        raise ValueError(f"{path} is not a readable BVH file: {error}.") from error
+    return Motion([joint.name for joint in joints], positions, rotations, 1 / float(header[2]))
+
+
+def _read_hierarchy(text: str) -> list[_Joint]:
+    joints: list[_Joint] = []
+    open_joints = [-1]
+    for line in re.sub(r"End\s+Site\s*\{[^}]*\}", "", text, flags=re.IGNORECASE).splitlines():
+        keyword, *words = line.replace("{", " ").split() or [""]
+        match keyword.upper():
+            case "ROOT" | "JOINT":
+                joints.append(_Joint(" ".join(words), open_joints[-1], [0, 0, 0], []))
+                open_joints.append(len(joints) - 1)
+            case "OFFSET":
+                joints[-1].offset = [float(word) for word in words]
+            case "CHANNELS":
+                joints[-1].channels = [word.upper() for word in words[1:]]
+            case "}":
+                open_joints.pop()
+    if open_joints != [-1]:
+        raise ValueError("its braces do not balance")
+    return joints
+
+
+def _forward_kinematics(joints: list[_Joint], values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    positions = np.zeros((len(values), len(joints), 3))
+    rotations = np.tile(np.eye(3), (len(values), len(joints), 1, 1))
+    columns = iter(values.T)
+    for index, joint in enumerate(joints):
+        positions[:, index] = joint.offset
+        angles = {}
+        for channel in joint.channels:
+            if channel[1:] == "POSITION":
+                positions[:, index, "XYZ".index(channel[0])] = next(columns)
+            else:
+                angles[channel[0]] = next(columns)
+        if angles:
+            euler = np.column_stack(list(angles.values()))
+            rotations[:, index] = Rotation.from_euler("".join(angles), euler, degrees=True).as_matrix()
+        if joint.parent >= 0:
+            parent = rotations[:, joint.parent]
+            positions[:, index] = positions[:, joint.parent] + np.einsum("tij,tj->ti", parent, positions[:, index])
+            rotations[:, index] = parent @ rotations[:, index]
+    return positions, rotations

@@ -1,0 +1,42 @@
+"""Photos on disk."""
+
+import warnings
+from os import PathLike
+from pathlib import Path
+
+from PIL import Image
+
+from ..core.images import MAX_PIXELS, to_rgb
+
+# HEIC is listed so that a phone's photos are reported as unreadable rather than passed over.
+PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif", ".ppm", ".pgm", ".heic"}
+
+
+def read_image(path: str | PathLike[str]) -> Image.Image:
+    """The photo as displayed, in RGB. Its size is checked before it is decoded."""
+    if not Path(path).is_file():
+        raise FileNotFoundError(f"There is no file {path}.")
+    try:
+        with (
+            warnings.catch_warnings(),
+            open(path, "rb") as file,
+        ):
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+            image = to_rgb(Image.open(file))
+            image.load()
+            return image
+    except Image.DecompressionBombError as error:
+        raise ValueError(f"{path} is larger than {MAX_PIXELS // 10**6} megapixels. Scale it down.") from error
+    except Image.UnidentifiedImageError as error:
+        raise ValueError(f"{path} is not a readable image. Use JPEG, PNG, WebP, TIFF or BMP.") from error
+    except (OSError, SyntaxError, ValueError) as error:
+        raise ValueError(f"{path} cannot be read: {error}") from error
+
+
+def list_photos(folder: str | PathLike[str]) -> list[Path]:
+    """The photos directly in a folder, by name. Hidden files, such as macOS's `._` twins, are not photos."""
+    entries = sorted(Path(folder).iterdir())
+    photos = [path for path in entries if path.suffix.lower() in PHOTO_SUFFIXES and not path.name.startswith(".")]
+    if not photos:
+        raise FileNotFoundError(f"There are no photos in {folder}.")
+    return photos

@@ -1,0 +1,1 @@
+"""The two papers' models. They know nothing of files, pipelines or training."""

@@ -1,0 +1,63 @@
+"""DC-GCT's configuration."""
+
+from typing import Any
+
+from huggingface_hub.dataclasses import strict
+from transformers import PreTrainedConfig
+
+from ...core import Skeleton, get_skeleton, skeleton_to_config
+
+
+@strict
+class DCGCTConfig(PreTrainedConfig):
+    """The defaults are the paper's single-frame Human3.6M model.
+
+    Args:
+        skeleton: A skeleton's name, a `Skeleton`, or its `to_dict()`. The graph is built from it.
+        num_frames: Odd length of the input window. Above 1, the video embedding (Eq. 15) is used.
+        sequence_embedding_size: Width of the window's part of the video embedding.
+        chain_ratio: How the channels are split between the local-to-global and the global-to-local chain.
+        dropout: After attention and in the MLPs.
+        graph_dropout: In the graph blocks.
+        drop_path: Stochastic depth of the first and the last layer; linear in between.
+        joint_weights: The loss weight of each joint (Eq. 16). By default the authors' weights, by joint name.
+        camera_rays: The input is rays of a camera that faces the person (the processor's `"rays"`), and the model
+            takes out the pose's apparent size. Not in the paper.
+        use_joint_mask: Missing joints are replaced by a learned embedding. Not in the paper.
+    """
+
+    model_type = "dcgct"
+
+    skeleton: str | dict | Skeleton = "h36m17"
+    num_frames: int = 1
+    hidden_size: int = 160
+    num_hidden_layers: int = 3
+    num_attention_heads: int = 8
+    sequence_embedding_size: int = 1024
+    chain_ratio: list[int] | tuple[int, ...] = (1, 4)
+    dropout: float | int = 0.1
+    graph_dropout: float | int = 0.05
+    drop_path: list[float | int] | tuple[float | int, ...] = (0.1, 0.3)
+    joint_weights: list[float | int] | None = None
+    camera_rays: bool = False
+    use_joint_mask: bool = False
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        self.skeleton = skeleton_to_config(self.skeleton)
+        super().__post_init__(**kwargs)
+
+    @property
+    def chain_sizes(self) -> tuple[int, int]:
+        first = self.hidden_size * self.chain_ratio[0] // sum(self.chain_ratio)
+        return first, self.hidden_size - first
+
+    def validate_architecture(self) -> None:
+        if self.num_frames < 1 or self.num_frames % 2 == 0:
+            raise ValueError(f"num_frames must be odd, so that a window has a middle frame; got {self.num_frames}.")
+        if any(size == 0 or size % self.num_attention_heads for size in self.chain_sizes):
+            raise ValueError(
+                f"hidden_size {self.hidden_size} splits into chains of {self.chain_sizes} channels, "
+                f"which must both be multiples of num_attention_heads ({self.num_attention_heads})."
+            )
+        if self.joint_weights is not None and len(self.joint_weights) != len(get_skeleton(self.skeleton)):
+            raise ValueError("joint_weights needs one weight per joint of the skeleton.")

@@ -1,0 +1,124 @@
+"""DC-GCT's blocks. Features are (batch, joints, channels) throughout."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from transformers.modeling_layers import GradientCheckpointingLayer
+
+from .configuration_dcgct import DCGCTConfig
+from .graph import NUM_RELATIONS
+
+
+def drop_path(branch: Tensor, rate: float, training: bool) -> Tensor:
+    if not training or rate == 0:
+        return branch
+    return branch * F.dropout(branch.new_ones(branch.shape[0], 1, 1), rate)
+
+
+class DCGCTGraphConvolution(nn.Module):
+    """Eq. 4: each joint sums its neighbours' features, through one Linear per relation."""
+
+    def __init__(self, in_size: int, out_size: int) -> None:
+        super().__init__()
+        self.out_size = out_size
+        self.linear = nn.Linear(in_size, NUM_RELATIONS * out_size)
+
+    def forward(self, features: Tensor, adjacency: Tensor) -> Tensor:
+        batch, joints, in_size = features.shape
+        # Mixing joints commutes with the Linear, so it is done on whichever side has fewer channels.
+        if self.out_size <= in_size:
+            messages = self.linear(features).view(batch, joints * NUM_RELATIONS, self.out_size)
+            return torch.bmm(adjacency.permute(2, 1, 0).flatten(1).expand(batch, -1, -1), messages)
+        gathered = torch.bmm(adjacency.permute(2, 0, 1).flatten(0, 1).expand(batch, -1, -1), features)
+        weight = self.linear.weight.view(NUM_RELATIONS, self.out_size, in_size).transpose(0, 1).flatten(1)
+        bias = adjacency.sum(1).T @ self.linear.bias.view(NUM_RELATIONS, self.out_size)
+        return F.linear(gathered.view(batch, joints, -1), weight) + bias
+
+
+class DCGCTGraphBlock(nn.Module):
+    def __init__(self, in_size: int, out_size: int, dropout: float) -> None:
+        super().__init__()
+        self.convolution = DCGCTGraphConvolution(in_size, out_size)
+        self.convolution_norm = nn.BatchNorm1d(out_size)
+        self.pointwise = nn.Linear(out_size, out_size)
+        self.pointwise_norm = nn.BatchNorm1d(out_size)
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, features: Tensor, adjacency: Tensor) -> Tensor:
+        rows = self.convolution(features, adjacency).flatten(0, 1)
+        rows = self.dropout(F.relu(self.convolution_norm(rows)))
+        rows = F.gelu(self.dropout(self.pointwise_norm(self.pointwise(rows))))
+        return rows.unflatten(0, features.shape[:2])
+
+
+class DCGCTLocalConstraint(nn.Module):
+    """LCM: two graph blocks, out to twice the width and back."""
+
+    def __init__(self, config: DCGCTConfig, size: int, drop_path_rate: float) -> None:
+        super().__init__()
+        self.drop_path_rate = drop_path_rate
+        self.input_norm = nn.LayerNorm(size)
+        self.widen = DCGCTGraphBlock(size, 2 * size, config.graph_dropout)
+        self.narrow = DCGCTGraphBlock(2 * size, size, config.graph_dropout)
+        self.output_norm = nn.LayerNorm(size)
+
+    def forward(self, features: Tensor, adjacency: Tensor) -> Tensor:
+        branch = self.output_norm(self.narrow(self.widen(self.input_norm(features), adjacency), adjacency))
+        return features + drop_path(branch, self.drop_path_rate, self.training)
+
+
+class DCGCTGlobalConstraint(nn.Module):
+    """GCM: self-attention over the joints."""
+
+    def __init__(self, config: DCGCTConfig, size: int, drop_path_rate: float) -> None:
+        super().__init__()
+        self.num_heads = config.num_attention_heads
+        self.drop_path_rate = drop_path_rate
+        self.norm = nn.LayerNorm(size)
+        self.qkv = nn.Linear(size, 3 * size)
+        self.projection = nn.Linear(size, size)
+        self.dropout = nn.Dropout(config.dropout)
+
+    def forward(self, features: Tensor) -> Tensor:
+        query, key, value = self.qkv(self.norm(features)).unflatten(-1, (3, self.num_heads, -1)).permute(2, 0, 3, 1, 4)
+        # On so few tokens, the backward pass of the fused kernel takes longer than the rest of the model's.
+        weights = (query * query.shape[-1] ** -0.5 @ key.transpose(-1, -2)).softmax(-1)
+        attended = (weights @ value).transpose(1, 2).flatten(2)
+        return features + drop_path(self.dropout(self.projection(attended)), self.drop_path_rate, self.training)
+
+
+class DCGCTFeedForward(nn.Module):
+    """A pre-norm MLP, without the residual: FIM when narrow, the layer's MLP when wide."""
+
+    def __init__(self, config: DCGCTConfig, inner_size: int) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(config.hidden_size, eps=1e-6)
+        self.fc1 = nn.Linear(config.hidden_size, inner_size)
+        self.fc2 = nn.Linear(inner_size, config.hidden_size)
+        self.dropout = nn.Dropout(config.dropout)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.dropout(self.fc2(self.dropout(F.gelu(self.fc1(self.norm(features))))))
+
+
+class DCGCTLayer(GradientCheckpointingLayer):
+    """The double chain (Eqs. 6-14): local then global on some channels, global then local on the others."""
+
+    def __init__(self, config: DCGCTConfig, drop_path_rate: float) -> None:
+        super().__init__()
+        self.chain_sizes = local_first_size, global_first_size = config.chain_sizes
+        self.drop_path_rate = drop_path_rate
+        self.first_local = DCGCTLocalConstraint(config, local_first_size, drop_path_rate)
+        self.first_global = DCGCTGlobalConstraint(config, global_first_size, drop_path_rate)
+        self.interaction = DCGCTFeedForward(config, config.hidden_size * 4 // 5)
+        self.second_global = DCGCTGlobalConstraint(config, local_first_size, drop_path_rate)
+        self.second_local = DCGCTLocalConstraint(config, global_first_size, drop_path_rate)
+        self.mlp = DCGCTFeedForward(config, 4 * config.hidden_size)
+
+    def forward(self, features: Tensor, adjacency: Tensor) -> Tensor:
+        local_first, global_first = features.split(self.chain_sizes, -1)
+        first = torch.cat([self.first_local(local_first, adjacency), self.first_global(global_first)], -1)
+        # The authors' code adds the first stage twice where Eqs. 9-10 add it once, and their weights depend on it.
+        local_first, global_first = self.interaction(first).add(first, alpha=2).split(self.chain_sizes, -1)
+        second = first + torch.cat([self.second_global(local_first), self.second_local(global_first, adjacency)], -1)
+        return second + drop_path(self.mlp(second), self.drop_path_rate, self.training)

@@ -1,0 +1,187 @@
+"""Pixels to DC-GCT's input, and its output to `Poses`."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from transformers import BatchFeature, FeatureExtractionMixin
+
+from ...core import Camera, Poses, Skeleton, SkeletonLike, Source, get_skeleton, skeleton_to_config
+from ...core.camera import fit_root, look_at, pixels_to_rays
+from .modeling_dcgct import DCGCTOutput
+
+MIN_SEEN_JOINTS = 3  # fewer say nothing of a pose's size or direction
+
+
+class DCGCTProcessor(FeatureExtractionMixin):
+    """
+    Args:
+        skeleton: The model's skeleton.
+        normalization: `"screen"` is the paper's: the image's width spans -1 to 1. `"rays"` turns pixels into the rays
+            of a camera that faces the person, for models with `camera_rays`.
+        use_joint_mask: As in the model's config. Without a mask, missing joints are filled in from their neighbours.
+    """
+
+    model_input_names = ("keypoints", "joint_mask")
+
+    def __init__(
+        self,
+        skeleton: SkeletonLike = "h36m17",
+        normalization: Literal["screen", "rays"] = "screen",
+        use_joint_mask: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        if normalization not in ("screen", "rays"):
+            raise ValueError(f"normalization must be 'screen' or 'rays', got {normalization!r}.")
+        super().__init__(**kwargs)
+        self.skeleton = skeleton_to_config(skeleton)
+        self.normalization = normalization
+        self.use_joint_mask = use_joint_mask
+
+    def __call__(
+        self,
+        keypoints: ArrayLike,
+        skeleton: SkeletonLike | None = None,
+        image_size: Sequence[int] | None = None,
+        intrinsics: ArrayLike | None = None,
+        keypoints_3d: ArrayLike | None = None,
+        return_tensors: str | None = None,
+    ) -> BatchFeature:
+        """
+        Args:
+            keypoints: Pixels, (J, C), (N, J, C) or windows (N, T, J, C). C is 2, or 3 with a confidence.
+            skeleton: The order of the J joints. Required: the joint count does not identify a skeleton.
+            image_size: (width, height). Required.
+            intrinsics: (fx, fy, cx, cy); assumed if not given.
+            keypoints_3d: (N, J, 3) metres in the camera frame, for the middle frames. Adds `labels`.
+        """
+        pixels, _, camera = self._read(keypoints, skeleton, image_size, intrinsics)
+        points = None
+        if keypoints_3d is not None:
+            points = np.asarray(keypoints_3d, np.float32)
+            source = get_skeleton(skeleton or self.skeleton)
+            if points.shape[-2:] != (len(source), 3) or points.size != len(pixels) * len(source) * 3:
+                raise ValueError(f"keypoints_3d must have shape {(len(pixels), len(source), 3)}, got {points.shape}.")
+            points = source.convert(points.reshape(len(pixels), -1, 3), get_skeleton(self.skeleton), derive=True)
+        features = self.normalize(pixels, camera.intrinsics, np.array(camera.image_size), points)
+        return BatchFeature(features, tensor_type=return_tensors)
+
+    def normalize(
+        self, pixels: np.ndarray, intrinsics: np.ndarray, image_size: np.ndarray, points: np.ndarray | None = None
+    ) -> dict[str, np.ndarray]:
+        """The model's inputs from (N, T, J, 2) pixels in its own skeleton, with one camera or one per row."""
+        skeleton = get_skeleton(self.skeleton)
+        seen = np.isfinite(pixels).all(-1)
+        if self.normalization == "rays":
+            rays = pixels_to_rays(pixels, intrinsics[..., None, :].astype(np.float32))
+            rotation = _view_rotation(rays)
+            turned = rays @ rotation[:, None].swapaxes(-1, -2)
+            normalized = turned[..., :2] / np.maximum(turned[..., 2:], 0.05)
+            points = None if points is None else points @ rotation.swapaxes(-1, -2)
+        else:
+            size = image_size[..., None, None, :]
+            normalized = (2 * pixels - size) / size[..., :1]
+
+        if not self.use_joint_mask:
+            normalized = _fill_from_neighbours(normalized, skeleton)
+        features = {"keypoints": np.where(np.isfinite(normalized), normalized, 0).astype(np.float32)}
+        if self.use_joint_mask:
+            features["joint_mask"] = seen
+        if pixels.shape[1] == 1:
+            features = {name: values[:, 0] for name, values in features.items()}
+        if points is not None:
+            features["labels"] = (points - skeleton.origin(points)).astype(np.float32)
+        return features
+
+    def post_process_pose_estimation(
+        self,
+        outputs: DCGCTOutput,
+        keypoints: ArrayLike,
+        skeleton: SkeletonLike | None = None,
+        image_size: Sequence[int] | None = None,
+        intrinsics: ArrayLike | None = None,
+    ) -> Poses:
+        """One row per input row, in the model's skeleton. Give the arguments that the processor was called with.
+
+        The root is the translation that fits the pose to the keypoints. Joints that were missing take the pose's
+        projection and score 0, as does a row with too few joints to lift.
+        """
+        pixels, confidences, camera = self._read(keypoints, skeleton, image_size, intrinsics)
+        model_skeleton = get_skeleton(self.skeleton)
+        pose = outputs["poses"].detach().float().cpu().numpy()
+        if len(pose) != len(pixels):
+            raise ValueError(f"The outputs hold {len(pose)} poses, but the keypoints {len(pixels)}.")
+        rays = pixels_to_rays(pixels, camera.intrinsics.astype(np.float32))
+        if self.normalization == "rays":
+            pose = pose @ _view_rotation(rays)
+        pose = pose - model_skeleton.origin(pose)
+
+        middle = pixels.shape[1] // 2
+        root = fit_root(pose, rays[:, middle])
+        pixels, confidences = pixels[:, middle], confidences[:, middle]
+        seen_count = (confidences > 0).sum(-1)
+        return Poses(
+            keypoints_2d=np.where(np.isfinite(pixels), pixels, camera.project(pose + root[:, None])),
+            keypoints_3d=pose,
+            root=root,
+            keypoint_scores=confidences,
+            scores=np.where(seen_count >= MIN_SEEN_JOINTS, confidences.sum(-1) / np.maximum(seen_count, 1), 0),
+            frame=np.arange(len(pose)),
+            time=np.zeros(len(pose)),
+            track_id=np.full(len(pose), -1),
+            skeleton=model_skeleton,
+            sources=(Source("", camera, len(pose)),),
+        )
+
+    def _read(
+        self,
+        keypoints: ArrayLike,
+        skeleton: SkeletonLike | None,
+        image_size: Sequence[int] | None,
+        intrinsics: ArrayLike | None,
+    ) -> tuple[np.ndarray, np.ndarray, Camera]:
+        """Checked (N, T, J, 2) pixels in the model's skeleton with NaN where missing, and (N, T, J) confidences."""
+        if skeleton is None:
+            raise ValueError("Name the keypoints' joint order, as in skeleton='coco17': the count does not tell it.")
+        if image_size is None:
+            raise ValueError("Give image_size=(width, height), the size of the image that the keypoints are pixels of.")
+        source, target = get_skeleton(skeleton), get_skeleton(self.skeleton)
+        values = np.asarray(keypoints, np.float32)
+        if not 2 <= values.ndim <= 4 or values.shape[-2:] not in ((len(source), 2), (len(source), 3)):
+            raise ValueError(
+                f"{source.name} keypoints must have shape (N, {len(source)}, 2), or (N, {len(source)}, 3) "
+                f"with confidences; got {values.shape}."
+            )
+        if len(set(source.joint_names) & set(target.joint_names)) < MIN_SEEN_JOINTS:
+            raise ValueError(f"Joints are matched by name, and the model knows only: {', '.join(target.joint_names)}.")
+        if values.ndim < 4:
+            values = values.reshape(-1, 1, *values.shape[-2:])
+
+        pixels = values[..., :2]
+        confidences = values[..., 2:].clip(0, 1) if values.shape[-1] == 3 else np.ones_like(pixels[..., :1])
+        # Detectors write exactly (0, 0) for a joint that they did not find.
+        seen = (confidences > 0) & np.isfinite(pixels).all(-1, keepdims=True) & pixels.any(-1, keepdims=True)
+        return (
+            source.convert(np.where(seen, pixels, np.nan), target, derive=not self.use_joint_mask),
+            np.nan_to_num(source.convert(np.where(seen, confidences, 0), target)[..., 0]),
+            Camera.for_image(image_size, intrinsics),
+        )
+
+
+def _view_rotation(rays: np.ndarray) -> np.ndarray:
+    """(N, 3, 3) rotations that face the mean of each window's (N, T, J, 3) rays."""
+    direction = np.where(np.isfinite(rays).all(-1, keepdims=True), rays, 0).sum((1, 2))
+    direction[:, 2] = np.maximum(direction[:, 2], 1)
+    return look_at(direction)
+
+
+def _fill_from_neighbours(points: np.ndarray, skeleton: Skeleton) -> np.ndarray:
+    """Each NaN joint takes the place of a seen one: below it in the tree if there is one, else above it."""
+    if np.isfinite(points).all():
+        return points
+    points = points.copy()
+    upwards = [(child, parent) for parent, child in reversed(skeleton.bones)]
+    for donor, joint in upwards + skeleton.bones:
+        np.copyto(points[..., joint, :], points[..., donor, :], where=np.isnan(points[..., joint, :]))
+    return points

@@ -1,0 +1,146 @@
+"""From pixels to encoded multi-scale tokens, and the heatmap branch on the finest of them."""
+
+import math
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from transformers import AutoBackbone
+
+from .configuration_edd import EDDConfig
+from .layers import EDDDeformableLayer
+from .linear import EDDZeroLinear
+from .outputs import EDDFeatures
+
+
+def _convolution(in_size: int, out_size: int, kernel_size: int) -> nn.Sequential:
+    return nn.Sequential(nn.Conv2d(in_size, out_size, kernel_size, padding="same", bias=False), nn.BatchNorm2d(out_size))
+
+
+class EDDNeck(nn.Module):
+    """The paper's neck: each level is projected on its own."""
+
+    def __init__(self, channels: list[int], size: int) -> None:
+        super().__init__()
+        groups = math.gcd(32, size // 4)
+        self.projections = nn.ModuleList(nn.Sequential(nn.Conv2d(n, size, 1), nn.GroupNorm(groups, size)) for n in channels)
+
+    def forward(self, maps: list[Tensor]) -> list[Tensor]:
+        return [project(level) for project, level in zip(self.projections, maps, strict=True)]
+
+
+class EDDFeaturePyramid(nn.Module):
+    """Top-down fusion. BatchNorm, unlike GroupNorm, treats a crop and the whole photo alike."""
+
+    def __init__(self, channels: list[int], size: int) -> None:
+        super().__init__()
+        self.projections = nn.ModuleList(_convolution(n, size, 1) for n in channels)
+        self.blocks = nn.ModuleList(
+            nn.Sequential(nn.ReLU(), _convolution(size, size, 3), nn.ReLU(), _convolution(size, size, 3)) for _ in channels
+        )
+
+    def forward(self, maps: list[Tensor]) -> list[Tensor]:
+        fused: list[Tensor] = []
+        for project, block, level in reversed(list(zip(self.projections, self.blocks, maps, strict=True))):
+            level = project(level)
+            if fused:
+                level = level + F.interpolate(fused[0], level.shape[-2:])
+            fused.insert(0, (level + block(level)) * 0.5**0.5)
+        return fused
+
+
+class EDDEncoder(nn.Module):
+    def __init__(self, config: EDDConfig) -> None:
+        super().__init__()
+        self.backbone = AutoBackbone.from_config(config.backbone_config)
+        self.num_levels = len(self.backbone.channels)
+        self.neck = (EDDFeaturePyramid if config.feature_pyramid else EDDNeck)(self.backbone.channels, config.hidden_size)
+        self.layers = nn.ModuleList(EDDDeformableLayer(config, self.num_levels) for _ in range(config.encoder_layers))
+        if self.layers:
+            self.level_embedding = nn.Embedding(self.num_levels, config.hidden_size)
+
+    def forward(self, pixel_values: Tensor, pixel_mask: Tensor | None) -> EDDFeatures:
+        features = self._extract(pixel_values, pixel_mask)
+        if self.layers:
+            levels = [row.expand(n, -1) for row, n in zip(self.level_embedding.weight, features.level_lengths, strict=True)]
+            position = sine_embedding(features.centres, features.tokens.shape[-1]).to(levels[0].dtype) + torch.cat(levels)
+            for layer in self.layers:
+                features = replace(features, tokens=layer(features.tokens, position, features.centres[:, :, None], features))
+        return features
+
+    def _convolve(self, pixel_values: Tensor) -> list[Tensor]:
+        return self.neck(self.backbone(pixel_values.contiguous(memory_format=torch.channels_last)).feature_maps)
+
+    def _extract(self, pixel_values: Tensor, pixel_mask: Tensor | None) -> EDDFeatures:
+        batch, _, height, width = pixel_values.shape
+        sizes = [(width, height)]
+        if pixel_mask is not None:
+            in_use = pixel_mask[:, 0].count_nonzero(1), pixel_mask[:, :, 0].count_nonzero(1)
+            sizes = list(map(tuple, torch.stack(in_use, 1).tolist()))
+        is_padded = any(size != (width, height) for size in sizes)
+
+        if is_padded:
+            # Padding would leak through convolutions and norms, so each size is convolved without it.
+            by_image: dict[int, tuple[Tensor, ...]] = {}
+            for size in dict.fromkeys(sizes):
+                images = [index for index in range(batch) if sizes[index] == size]
+                maps = self._convolve(pixel_values[images, :, : size[1], : size[0]])
+                by_image.update(zip(images, zip(*maps, strict=True), strict=True))
+            ordered = [by_image[index] for index in range(batch)]
+            cells = [[(level.shape[-1], level.shape[-2]) for level in levels] for levels in ordered]
+            maps = [_pad_and_stack(level) for level in zip(*ordered, strict=True)]
+        else:
+            maps = self._convolve(pixel_values)
+            cells = [[(level.shape[-1], level.shape[-2]) for level in maps]]
+
+        device = pixel_values.device
+        shapes = [(level.shape[-2], level.shape[-1]) for level in maps]
+        level_sizes = torch.tensor(cells, dtype=torch.float32, device=device).expand(batch, -1, -1)
+        cell_sizes = torch.cat([(1 / level_sizes[:, [n]]).expand(-1, h * w, -1) for n, (h, w) in enumerate(shapes)], 1)
+        centres = torch.cat([_cell_centres(*shape, device) for shape in shapes]) * cell_sizes
+        return EDDFeatures(
+            tokens=torch.cat([level.flatten(2).transpose(1, 2) for level in maps], 1),
+            shapes=shapes,
+            level_sizes=level_sizes,
+            image_sizes=torch.tensor(sizes, dtype=torch.float32, device=device).expand(batch, -1),
+            centres=centres,
+            cell_sizes=cell_sizes,
+            valid=(centres < 1).all(-1) if is_padded else None,
+        )
+
+
+class EDDHeatmapBranch(nn.Module):
+    def __init__(self, config: EDDConfig, num_joints: int) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(EDDDeformableLayer(config, num_levels=1) for _ in range(config.heatmap_layers))
+        self.head = EDDZeroLinear(config.hidden_size, num_joints, -4.0 if config.heatmap_snap else math.log(0.1 / 0.9))
+
+    def forward(self, features: EDDFeatures) -> Tensor:
+        """(B, joints, height, width) logits, very low on padding."""
+        length = features.level_lengths[0]
+        tokens, valid = features.tokens[:, :length], None if features.valid is None else features.valid[:, :length]
+        finest = replace(features, shapes=features.shapes[:1], level_sizes=features.level_sizes[:, :1], valid=valid)
+        for layer in self.layers:
+            tokens = layer(tokens, 0.0, features.centres[:, :length, None], replace(finest, tokens=tokens))
+        logits = self.head(tokens).float()
+        if valid is not None:
+            logits = logits.masked_fill(~valid[..., None], -1e4)
+        return logits.transpose(1, 2).unflatten(2, features.shapes[0])
+
+
+def sine_embedding(places: Tensor, size: int) -> Tensor:
+    """(..., 2) fractions of the image to (..., size), y first, as in DETR."""
+    frequencies = math.tau * 10000 ** -(torch.arange(size // 4, device=places.device) / (size // 4))
+    angles = places.flip(-1)[..., None] * frequencies
+    return torch.stack([angles.sin(), angles.cos()], -1).flatten(-3)
+
+
+def _cell_centres(height: int, width: int, device: torch.device) -> Tensor:
+    x, y = torch.meshgrid(torch.arange(width, device=device), torch.arange(height, device=device), indexing="xy")
+    return torch.stack([x, y], -1).flatten(0, 1) + 0.5
+
+
+def _pad_and_stack(maps: tuple[Tensor, ...]) -> Tensor:
+    height, width = (max(level.shape[axis] for level in maps) for axis in (-2, -1))
+    return torch.stack([F.pad(level, (0, width - level.shape[-1], 0, height - level.shape[-2])) for level in maps])

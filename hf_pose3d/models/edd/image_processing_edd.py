@@ -1,0 +1,186 @@
+"""Images and COCO annotations to EDD's input, and its output to `Poses`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from PIL import Image
+from transformers import BatchFeature, PilBackend
+from transformers.image_utils import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+
+from ...core import Camera, Poses, Skeleton, SkeletonLike, Source, get_skeleton, skeleton_to_config
+from ...core.images import to_rgb
+from .outputs import EDDPose3DOutput
+from .people import DepthAxis, People, to_camera_frame
+
+DEFAULT_THRESHOLD = 0.3
+Annotations = Mapping[str, Any] | Sequence[Mapping[str, Any]]
+
+
+class EDDImageProcessor(PilBackend):
+    """
+    Args:
+        skeleton: The model's skeleton.
+        size: An image is scaled until it reaches `shortest_edge` or `longest_edge`, or to `height` and `width`.
+        size_divisor: Each side is then stretched to the nearest multiple, so that every level covers it exactly.
+        depth_axis: What the model's joint depths run along. `"optical"` is the paper's. `"line_of_sight"`, towards
+            the pelvis, depends only on how a person looks and not on where they are in the frame.
+    """
+
+    model_input_names = ["pixel_values", "pixel_mask"]  # noqa: RUF012
+    size: Any = {"shortest_edge": 800, "longest_edge": 1333}  # noqa: RUF012
+    default_to_square = False
+    image_mean = IMAGENET_DEFAULT_MEAN
+    image_std = IMAGENET_DEFAULT_STD
+
+    def __init__(
+        self, skeleton: SkeletonLike = "mpi15", size_divisor: int = 32, depth_axis: DepthAxis = "optical", **kwargs: Any
+    ) -> None:
+        if depth_axis not in ("optical", "line_of_sight"):
+            raise ValueError(f"depth_axis must be 'optical' or 'line_of_sight', got {depth_axis!r}.")
+        super().__init__(**kwargs)
+        self.skeleton, self.size_divisor, self.depth_axis = skeleton_to_config(skeleton), size_divisor, depth_axis
+
+    def preprocess(  # type: ignore[override]
+        self,
+        images: Any,
+        annotations: Annotations | Sequence[Annotations] | None = None,
+        size: Mapping[str, int] | None = None,
+        return_tensors: str | None = None,
+    ) -> BatchFeature:
+        """
+        Args:
+            images: A PIL image or an array, or a list of them. EXIF rotation is applied.
+            annotations: For each image, `{"annotations": [...]}` as in COCO, or that list alone. A person may add
+                `keypoints_3d` (metres, camera frame); the dict may add `intrinsics` and the joints' `skeleton`, which
+                is otherwise COCO's for 17 joints and the model's for any other count. Adds `labels`.
+            size: Overrides the processor's.
+        """
+        is_batch = isinstance(images, list | tuple) or getattr(images, "ndim", 0) == 4
+        pictures = [to_rgb(image) for image in (images if is_batch else [images])]
+        if not pictures:
+            raise ValueError("There are no images to process.")
+        resized = [
+            picture.resize(self._input_size(picture.size, dict(size or self.size)), Image.Resampling.BILINEAR, reducing_gap=3)
+            for picture in pictures
+        ]
+        inputs = BatchFeature(self.stack(resized), tensor_type=return_tensors)
+        if annotations is not None:
+            entries: Any = annotations
+            if isinstance(entries, Mapping) or (len(pictures) == 1 and all(map(_is_person, entries))):
+                entries = [entries]
+            if len(entries) != len(pictures):
+                raise ValueError(f"There are {len(pictures)} images but annotations for {len(entries)}.")
+            inputs["labels"] = [
+                BatchFeature(self.read_people(entry, picture.size).to_labels(picture.size), return_tensors).data
+                for entry, picture in zip(entries, pictures, strict=True)
+            ]
+        return inputs
+
+    def stack(self, pictures: Sequence[Image.Image]) -> dict[str, np.ndarray]:
+        """Normalise RGB pictures at the size that they have, and pad them at the right and the bottom."""
+        width, height = np.max([picture.size for picture in pictures], 0)
+        values = np.zeros((len(pictures), height, width * 3), np.float32)
+        mask = np.zeros((len(pictures), height, width), bool)
+        # Whole rows at a time: broadcasting over three channels is several times slower.
+        mean, scale = (np.tile(np.float32(row), width) for row in (self.image_mean, np.reciprocal(self.image_std)))
+        for index, picture in enumerate(pictures):
+            length = picture.width * 3
+            rows = np.asarray(picture).reshape(picture.height, length)
+            values[index, : picture.height, :length] = rows * (scale[:length] / 255) - (mean * scale)[:length]
+            mask[index, : picture.height, : picture.width] = True
+        return {"pixel_values": values.reshape(-1, height, width, 3).transpose(0, 3, 1, 2), "pixel_mask": mask}
+
+    def read_people(self, entry: Annotations, image_size: tuple[int, int]) -> People:
+        """One image's annotations, in the model's skeleton."""
+        fields = entry if isinstance(entry, Mapping) else {"annotations": entry}
+        if "annotations" not in fields:
+            raise ValueError("An image's annotations must be a list of people, or a dict with one under 'annotations'.")
+        people, target = fields["annotations"], get_skeleton(self.skeleton)
+        source = get_skeleton(fields.get("skeleton") or _implied_skeleton(people, target))
+        camera = Camera.for_image(image_size, fields.get("intrinsics"))
+        return People.from_annotations(people, camera, source, target, self.depth_axis)
+
+    def post_process_pose_estimation(
+        self,
+        outputs: EDDPose3DOutput,
+        target_sizes: ArrayLike,
+        threshold: float = DEFAULT_THRESHOLD,
+        intrinsics: ArrayLike | None = None,
+    ) -> list[Poses]:
+        """The people who score above `threshold` in each image, best first.
+
+        Args:
+            target_sizes: Each image's (height, width), as displayed.
+            intrinsics: (fx, fy, cx, cy) for all images, or one row each; assumed if not given.
+        """
+        if not 0 <= threshold <= 1:
+            raise ValueError(f"threshold must be between 0 and 1, got {threshold}.")
+        skeleton = get_skeleton(self.skeleton)
+        arrays = {name: value.detach().float().cpu().numpy() for name, value in outputs.items() if torch.is_tensor(value)}
+        all_scores = outputs["logits"].detach().float().sigmoid().cpu().numpy()
+        if arrays["pred_keypoints"].shape[2] != len(skeleton):
+            raise ValueError(f"The model's joints are not {skeleton.name}'s. Give the processor the model's skeleton.")
+        sizes = torch.as_tensor(target_sizes).cpu().numpy()
+        if sizes.shape != (len(all_scores), 2):
+            raise ValueError(f"target_sizes must hold one (height, width) for each of the {len(all_scores)} images.")
+
+        results = []
+        for image, (scores, (height, width)) in enumerate(zip(all_scores, sizes, strict=True)):
+            if "input_sizes" in arrays:
+                _refuse_swapped_size(arrays["input_sizes"][image], width, height)
+            own_intrinsics = np.asarray(intrinsics)[image] if np.shape(intrinsics) == (len(sizes), 4) else intrinsics
+            camera = Camera.for_image((width, height), own_intrinsics)
+            best = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > threshold)]
+            fractions = arrays["pred_keypoints"][image, best]
+            pixels = fractions * camera.image_size
+            root_depths = arrays["pred_root_depths"][image, best] * np.sqrt(camera.fx * camera.fy / (width * height))
+            points = to_camera_frame(pixels, arrays["pred_depths"][image, best], root_depths, camera, skeleton, self.depth_axis)
+            root = skeleton.origin(points)
+            results.append(
+                Poses(
+                    keypoints_2d=pixels,
+                    keypoints_3d=points - root,
+                    root=root[:, 0],
+                    keypoint_scores=arrays["pred_keypoint_scores"][image, best] * (abs(fractions - 0.5) <= 0.5).all(-1),
+                    scores=scores[best],
+                    frame=np.zeros(len(best)),
+                    time=np.zeros(len(best)),
+                    track_id=np.full(len(best), -1),
+                    skeleton=skeleton,
+                    sources=(Source("", camera),),
+                )
+            )
+        return results
+
+    def _input_size(self, image_size: tuple[int, int], size: Mapping[str, int]) -> tuple[int, int]:
+        edges = {"shortest_edge": min(image_size), "longest_edge": max(image_size)}
+        if size.keys() == {"height", "width"}:
+            scaled = np.array([size["width"], size["height"]])
+        elif size and size.keys() <= edges.keys():
+            scaled = np.array(image_size) * min(limit / edges[name] for name, limit in size.items())
+        else:
+            raise ValueError(f"size takes shortest_edge and longest_edge, or height and width; got {size}.")
+        width, height = (np.maximum(np.round(scaled / self.size_divisor), 1).astype(int) * self.size_divisor).tolist()
+        return width, height
+
+
+def _is_person(entry: Any) -> bool:
+    return isinstance(entry, Mapping) and "annotations" not in entry
+
+
+def _implied_skeleton(people: Sequence[Mapping[str, Any]], model_skeleton: Skeleton) -> Skeleton:
+    coco = get_skeleton("coco17")
+    if not any(np.size(person.get("keypoints", ())) == 3 * len(coco) for person in people):
+        return model_skeleton
+    if len(model_skeleton) == len(coco) and model_skeleton != coco:
+        raise ValueError(f"17 joints may be coco17 or {model_skeleton.name}: add 'skeleton' to each image's annotations.")
+    return coco
+
+
+def _refuse_swapped_size(input_size: np.ndarray, width: float, height: float) -> None:
+    input_aspect, target_aspect = np.log(input_size[0] / input_size[1]), np.log(width / height)
+    if abs(input_aspect) > 0.2 and abs(input_aspect + target_aspect) < 0.1:
+        raise ValueError("target_sizes look swapped: give (height, width) of each image after its EXIF rotation.")

@@ -1,0 +1,47 @@
+"""The post-norm transformer layers of the encoder and both decoders."""
+
+from torch import Tensor, nn
+from torch.nn import functional as F
+from transformers.modeling_layers import GradientCheckpointingLayer
+
+from .configuration_edd import EDDConfig
+from .deformable_attention import EDDDeformableAttention
+from .outputs import EDDFeatures
+
+
+class EDDSelfAttention(nn.Module):
+    def __init__(self, config: EDDConfig) -> None:
+        super().__init__()
+        self.num_heads = config.num_attention_heads
+        self.query_key = nn.Linear(config.hidden_size, 2 * config.hidden_size)
+        self.value = nn.Linear(config.hidden_size, config.hidden_size)
+        self.output = nn.Linear(config.hidden_size, config.hidden_size)
+        self.dropout = nn.Dropout(config.dropout)
+        self.norm = nn.LayerNorm(config.hidden_size)
+
+    def forward(self, hidden: Tensor, position: Tensor | float, valid: Tensor | None = None) -> Tensor:
+        """Attention along the axis before the channels; `valid` says which of its items may be looked at."""
+        parts = (*self.query_key(hidden + position).chunk(2, -1), self.value(hidden))
+        query, key, value = (part.unflatten(-1, (self.num_heads, -1)).transpose(-2, -3) for part in parts)
+        logits = query * query.shape[-1] ** -0.5 @ key.transpose(-1, -2)
+        if valid is not None:
+            logits = logits.masked_fill(~valid[..., None, None, :], -1e4)
+        attended = (logits.softmax(-1) @ value).transpose(-2, -3).flatten(-2)
+        return self.norm(hidden + self.dropout(self.output(attended)))
+
+
+class EDDDeformableLayer(GradientCheckpointingLayer):
+    """Deformable attention, then a feed-forward block. A decoder layer is `EDDSelfAttention` followed by this."""
+
+    def __init__(self, config: EDDConfig, num_levels: int, num_joints: int | None = None) -> None:
+        super().__init__()
+        self.attention = EDDDeformableAttention(config, num_levels, num_joints)
+        self.attention_norm = nn.LayerNorm(config.hidden_size)
+        self.fc1 = nn.Linear(config.hidden_size, config.intermediate_size)
+        self.fc2 = nn.Linear(config.intermediate_size, config.hidden_size)
+        self.output_norm = nn.LayerNorm(config.hidden_size)
+        self.dropout = nn.Dropout(config.dropout)
+
+    def forward(self, hidden: Tensor, position: Tensor | float, references: Tensor, features: EDDFeatures) -> Tensor:
+        hidden = self.attention_norm(hidden + self.dropout(self.attention(hidden + position, references, features)))
+        return self.output_norm(hidden + self.dropout(self.fc2(self.dropout(F.relu(self.fc1(hidden))))))

@@ -1,0 +1,132 @@
+"""EDD: Wang et al., "End-to-end 3D Human Pose Estimation using Dual Decoders"."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+from transformers import initialization as init
+from transformers.utils import can_return_tuple
+
+from ...core import get_skeleton
+from .configuration_edd import EDDConfig
+from .decoders import EDDJointDecoder, EDDPoseLayer
+from .encoder import EDDEncoder, EDDHeatmapBranch
+from .first_references import EDDLearnedReferences, EDDProposals
+from .linear import EDDZeroLinear
+from .loss import EDDLoss
+from .outputs import EDDModelOutput, EDDPose3DOutput, EDDStage
+from .pose_geometry import EDDHeatmapSnap
+from .pretrained_backbone import load_pretrained_backbone
+from .targets import EDDTargets, Labels
+
+
+class EDDPreTrainedModel(PreTrainedModel):
+    config: EDDConfig
+    base_model_prefix = "model"
+    main_input_name = "pixel_values"
+    supports_gradient_checkpointing = True
+
+    @torch.no_grad()
+    def _init_weights(self, module: nn.Module) -> None:
+        if isinstance(module, EDDZeroLinear):
+            init.zeros_(module.weight)
+            init.copy_(module.bias, torch.tensor(module.initial_bias))
+        elif isinstance(module, nn.Linear):
+            init.xavier_uniform_(module.weight)
+            init.zeros_(module.bias)
+        elif isinstance(module, EDDHeatmapSnap):
+            init.zeros_(module.log_sharpness)
+            init.zeros_(module.log_stiffness)
+        elif isinstance(module, nn.Conv2d | nn.Embedding | nn.LayerNorm | nn.GroupNorm | nn.BatchNorm2d):
+            module.reset_parameters()
+
+
+class EDDModel(EDDPreTrainedModel):
+    """The backbone, the encoder and the pose decoder, whose layers refine the poses that they attend to."""
+
+    def __init__(self, config: EDDConfig) -> None:
+        super().__init__(config)
+        self.skeleton = get_skeleton(config.skeleton)
+        self.encoder = EDDEncoder(config)
+        self.heatmap_branch = EDDHeatmapBranch(config, len(self.skeleton))
+        references = EDDLearnedReferences if config.first_references == "learned" else EDDProposals
+        self.first_references = references(config, len(self.skeleton))
+        self.pose_layers = nn.ModuleList(
+            EDDPoseLayer(config, self.skeleton, self.encoder.num_levels, index) for index in range(config.decoder_layers)
+        )
+        self.post_init()
+
+    @can_return_tuple
+    def forward(self, pixel_values: Tensor, pixel_mask: Tensor | None = None, output_heatmaps: bool = False) -> EDDModelOutput:
+        """
+        Args:
+            pixel_values: (batch, 3, height, width), from `EDDImageProcessor`.
+            pixel_mask: (batch, height, width), false on the padding at the right and the bottom.
+        """
+        if pixel_values.ndim != 4 or pixel_values.shape[1] != 3:
+            raise ValueError(f"pixel_values must have shape (batch, 3, height, width), got {tuple(pixel_values.shape)}.")
+        features = self.encoder(pixel_values.to(self.dtype), pixel_mask)
+        heatmaps = self.heatmap_branch(features) if output_heatmaps or self.config.heatmap_snap else None
+        queries, proposals = self.first_references(features)
+        stages: list[EDDStage] = []
+        for layer in self.pose_layers:
+            queries, stage = layer(queries, stages[-1].depths if stages else None, features, heatmaps)
+            stages.append(stage)
+        return EDDModelOutput(queries.hidden, tuple(stages), proposals, heatmaps, features)
+
+
+class EDDForPose3D(EDDPreTrainedModel):
+    """`EDDModel` with the joint decoder and the loss: an image in, everyone's 3D pose out."""
+
+    def __init__(self, config: EDDConfig) -> None:
+        super().__init__(config)
+        self.model = EDDModel(config)
+        self.joint_decoder = EDDJointDecoder(config, self.model.skeleton, self.model.encoder.num_levels)
+        self.criterion = EDDLoss(config)
+        self.post_init()
+
+    @classmethod
+    def from_pretrained_backbone(cls, name_or_path: str, **config_fields: Any) -> "EDDForPose3D":
+        """A new model on the last three stages of a transformers backbone, or of a timm ResNet."""
+        backbone = load_pretrained_backbone(name_or_path)
+        model = cls(EDDConfig(backbone_config=backbone.config, **config_fields))
+        model.model.encoder.backbone.load_state_dict(backbone.state_dict())
+        return model
+
+    @can_return_tuple
+    def forward(self, pixel_values: Tensor, pixel_mask: Tensor | None = None, labels: Labels | None = None) -> EDDPose3DOutput:
+        """As `EDDModel`, with `labels` from `EDDImageProcessor`.
+
+        In training mode with labels, the joint decoder refines only the matched queries, and the output holds the
+        pose decoder's poses without keypoint scores.
+        """
+        outputs = self.model(pixel_values, pixel_mask, output_heatmaps=labels is not None, return_dict=True)
+        poses, features = outputs.pose_stages[-1], outputs.features
+        loss_dict = None if labels is None else self._losses(outputs, labels)
+        final, keypoint_scores = poses, None
+        if labels is None or not self.training:
+            final = self.joint_decoder(poses, outputs.last_hidden_state, features)[-1]
+            keypoint_scores = final.confidence_logits.sigmoid()
+        return EDDPose3DOutput(
+            loss=None if loss_dict is None else torch.stack(list(loss_dict.values())).sum(),
+            loss_dict=loss_dict,
+            logits=poses.logits,
+            pred_keypoints=final.keypoints,
+            pred_depths=final.depths,
+            pred_root_depths=poses.root_depths,
+            pred_keypoint_scores=keypoint_scores,
+            input_sizes=features.image_sizes,
+        )
+
+    def _losses(self, outputs: EDDModelOutput, labels: Labels) -> dict[str, Tensor]:
+        poses, features = outputs.pose_stages[-1], outputs["features"]
+        targets = EDDTargets.from_labels(labels, features.image_sizes, self.config)
+        matches = self.criterion.matcher(poses, targets)
+        # Images with fewer people fill their slots with query 0, which the loss leaves out.
+        queries = matches.query.new_zeros(len(labels), max(1, *targets.counts))
+        queries[matches.image, matches.slot] = matches.query
+        chosen = torch.arange(len(labels), device=queries.device)[:, None], queries
+        matched = EDDStage(keypoints=poses.keypoints[chosen], depths=poses["depths"][chosen])
+        joint_stages = self.joint_decoder(matched, outputs.last_hidden_state[chosen], features)
+        return self.criterion(outputs, joint_stages, targets, matches)
