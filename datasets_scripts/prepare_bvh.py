@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from hf_pose3d.cli.errors import user_errors
 from hf_pose3d.core import get_skeleton
+from hf_pose3d.core.errors import user_errors
 from hf_pose3d.data.schemas import SEQUENCES, write_dataset
 from hf_pose3d.formats.bvh import read_bvh
 

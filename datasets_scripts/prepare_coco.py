@@ -14,8 +14,8 @@ import torch
 from tqdm import tqdm
 
 from hf_pose3d.checkpoints import resolve_checkpoint
-from hf_pose3d.cli.errors import user_errors
 from hf_pose3d.core import Camera, get_skeleton
+from hf_pose3d.core.errors import user_errors
 from hf_pose3d.data.schemas import IMAGES, write_dataset
 from hf_pose3d.formats.coco import CocoImage, read_coco
 from hf_pose3d.formats.images import read_image
@@ -52,7 +52,9 @@ class Lifter:
 
         for name, groups in EVIDENCE.items():
             pixels = poses.keypoints_2d[:, BODY.index(name)]
-            supported = np.any([(flagged[:, [BODY.index(part) for part in group], 2] > 0).all(1) for group in groups], 0)
+            supported = np.any(
+                [(flagged[:, [BODY.index(part) for part in group], 2] > 0).all(1) for group in groups], 0
+            )
             in_view = supported & ((pixels >= 0) & (pixels <= camera.image_size)).all(1)
             flagged[in_view, BODY.index(name)] = np.insert(pixels[in_view], 2, 1, axis=1)
         for person, own_flagged, own_points in zip(people, flagged, points, strict=True):
@@ -96,7 +98,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for split in ("train", "validation"):
         parser.add_argument(f"--{split}", type=Path, nargs="+", required=split == "train", help="annotation files")
-        parser.add_argument(f"--{split}-images", type=Path, nargs="+", default=[], help="if not beside them or in images/")
+        parser.add_argument(
+            f"--{split}-images", type=Path, nargs="+", default=[], help="if not beside them or in images/"
+        )
     parser.add_argument("--lifter", help="a DC-GCT checkpoint with the body skeleton, such as dcgct-body")
     parser.add_argument("--output-dir", type=Path, required=True)
     args = parser.parse_args()
@@ -105,7 +109,9 @@ def main() -> None:
     splits = {"train": make_rows(args.train, args.train_images, lifter, bool(lifter))}
     if args.validation:
         splits["validation"] = make_rows(args.validation, args.validation_images, None, bool(lifter))
-    print(f"Wrote images to {args.output_dir}: {write_dataset(args.output_dir, IMAGES, BODY if lifter else COCO, splits)}")
+    print(
+        f"Wrote images to {args.output_dir}: {write_dataset(args.output_dir, IMAGES, BODY if lifter else COCO, splits)}"
+    )
 
 
 if __name__ == "__main__":

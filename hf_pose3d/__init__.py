@@ -1,0 +1,29 @@
+"""3D human pose for the Hugging Face stack. Importing this registers the Auto classes and both pipelines."""
+
+from .checkpoints import checkpoint_path
+from .core import Camera, Poses, Skeleton, get_skeleton
+from .models.dcgct import DCGCTConfig, DCGCTModel, DCGCTProcessor
+from .models.edd import EDDConfig, EDDForPose3D, EDDHungarianMatcher, EDDImageProcessor, EDDLoss, EDDModel
+from .registration import register as _register
+from .visualization import draw_poses
+
+__version__ = "0.1.0"
+__all__ = [
+    "Camera",
+    "DCGCTConfig",
+    "DCGCTModel",
+    "DCGCTProcessor",
+    "EDDConfig",
+    "EDDForPose3D",
+    "EDDHungarianMatcher",
+    "EDDImageProcessor",
+    "EDDLoss",
+    "EDDModel",
+    "Poses",
+    "Skeleton",
+    "checkpoint_path",
+    "draw_poses",
+    "get_skeleton",
+]
+
+_register()

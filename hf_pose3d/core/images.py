@@ -40,7 +40,9 @@ def _from_array(image: Any) -> Image.Image:
     if array.ndim == 3 and array.shape[2] == 1:
         array = array[..., 0]
     if array.ndim < 2 or array.shape[2:] not in ((), (3,), (4,)):
-        raise ValueError(f"An image array must have shape (height, width) or (height, width, 3 or 4), got {array.shape}.")
+        raise ValueError(
+            f"An image array must have shape (height, width) or (height, width, 3 or 4), got {array.shape}."
+        )
     _check_size(array.shape[1], array.shape[0])
     return Image.fromarray(_to_8_bits(array))
 

@@ -78,7 +78,11 @@ SKELETONS: dict[str, Skeleton] = {
     for skeleton in (
         _human("body", [*_COCO, "pelvis", "spine", "neck", "head_top"]),
         _human("coco17", _COCO),
-        _human("h36m17", ["pelvis", *_LEGS, "spine", "neck", "nose", "head_top", *_left(_ARM), *_right(_ARM)], head_top="nose"),
+        _human(
+            "h36m17",
+            ["pelvis", *_LEGS, "spine", "neck", "nose", "head_top", *_left(_ARM), *_right(_ARM)],
+            head_top="nose",
+        ),
         _human("mpi15", ["neck", "head_top", "pelvis", *_left(f"{_ARM} {_LEG}"), *_right(f"{_ARM} {_LEG}")]),
         _human("mupots17", ["head_top", "neck", *_ARMS, *_LEGS, "pelvis", "spine", "head"]),
         _human("body25", ["nose", "neck", *_ARMS, "pelvis", *_LEGS, *_OPENPOSE_FACE, *_FEET]),

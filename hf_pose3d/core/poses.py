@@ -129,12 +129,12 @@ class Poses:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write to `path`; its suffix picks the format."""
-        from ..formats import save_poses
+        from ..saving import save_poses
 
         save_poses(self, path)
 
     @staticmethod
     def load(path: str | PathLike[str]) -> "Poses":
-        from ..formats import load_poses
+        from ..saving import load_poses
 
         return load_poses(path)

@@ -78,6 +78,11 @@ class Skeleton:
         return self.joint_names.index(joint_name)
 
     @property
+    def part_names(self) -> list[str]:
+        """The joints' names without their side."""
+        return [name.removeprefix("left_").removeprefix("right_") for name in self.joint_names]
+
+    @property
     def root(self) -> int:
         return self.parents.index(-1)
 
@@ -123,5 +128,7 @@ class Skeleton:
         for index, name in enumerate(target.joint_names):
             rules = [{name: 1.0}, *(_DERIVED_JOINTS.get(name, []) if derive else [])]
             if rule := next((rule for rule in rules if set(rule) <= set(self.joint_names)), None):
-                converted[..., index, :] = sum(weight * points[..., self.index(part), :] for part, weight in rule.items())
+                converted[..., index, :] = sum(
+                    weight * points[..., self.index(part), :] for part, weight in rule.items()
+                )
         return converted

@@ -54,7 +54,9 @@ class ImageAugmentation:
             crop = crop.convert("L").convert("RGB")
         return crop, people.transformed(affine, skeleton).framed((side, side), _MIN_JOINTS, _MIN_AREA)
 
-    def _draw_crop(self, image_size: tuple[int, int], people: People, side: int, rng: np.random.Generator) -> np.ndarray:
+    def _draw_crop(
+        self, image_size: tuple[int, int], people: People, side: int, rng: np.random.Generator
+    ) -> np.ndarray:
         box = rng.choice(people.boxes) if len(people.boxes) else np.array([0, 0, *image_size])
         wanted = side * np.exp(rng.uniform(*np.log(self.person_size)))
         zoom = np.clip(wanted / max(*(box[2:] - box[:2]), 1), self.zoom[0], self.zoom[1])

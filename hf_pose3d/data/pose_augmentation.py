@@ -17,6 +17,7 @@ class PoseAugmentation:
         bone_scales: A range of factors on the bone that ends at each joint.
         joint_shifts: A range of metres by which a joint alone slides along its bone: datasets disagree on its place.
         joint_jitter: Deviation of each joint, in metres.
+        loose_joints: Larger deviations, for joints that no landmark of the body pins down.
         lean: Deviation of the camera's roll and extra pitch in one sample of ten, for people who lean or lie.
         low_pose_repeats: Extra visits per epoch to frames with the pelvis under 0.6 m above the lowest joint.
         pitch: Mean and deviation of the camera's downward tilt, in degrees.
@@ -33,6 +34,7 @@ class PoseAugmentation:
     bone_scales: dict[str, list[float]] = field(default_factory=dict)
     joint_shifts: dict[str, list[float]] = field(default_factory=dict)
     joint_jitter: float = 0.0
+    loose_joints: dict[str, float] = field(default_factory=dict)
     lean: float = 0.0
     low_pose_repeats: int = 0
     pitch: list[float] = field(default_factory=lambda: [5, 13])
@@ -50,12 +52,13 @@ class PoseAugmentation:
         shifts = {part: rng.uniform(*limits, (count, 1, 1)) for part, limits in self.joint_shifts.items()}
         varied, slides = points.copy(), np.zeros_like(points)
         for parent, child in skeleton.bones:
-            part = skeleton.joint_names[child].removeprefix("left_").removeprefix("right_")
+            part = skeleton.part_names[child]
             bone = points[:, :, child] - points[:, :, parent]
             varied[:, :, child] = varied[:, :, parent] + bone * scales.get(part, 1)
             slides[:, :, child] = shifts.get(part, 0) * bone / (np.linalg.norm(bone, axis=-1, keepdims=True) + 1e-9)
         # Some datasets' joints are cleaner than others'.
-        jitter = self.joint_jitter * rng.uniform(0.3, 1.5, (count, 1, 1, 1))
+        deviations = np.array([[self.loose_joints.get(part, self.joint_jitter)] for part in skeleton.part_names])
+        jitter = deviations * rng.uniform(0.3, 1.5, (count, 1, 1, 1))
         return varied + slides + jitter * rng.standard_normal((count, 1, len(skeleton), 3))
 
     def film(self, points: np.ndarray, skeleton: Skeleton, rng: np.random.Generator) -> np.ndarray:
@@ -84,7 +87,7 @@ class PoseAugmentation:
 
         loss_rate = rng.uniform(0, 0.35, (count, 1)) * (rng.random((count, 1)) < self.joint_dropout)
         # Photos often show no face point, or those of one side.
-        is_face = np.array([name.endswith(("nose", "eye", "ear")) for name in skeleton.joint_names])
+        is_face = np.isin(skeleton.part_names, ["nose", "eye", "ear"])
         face_loss_rate = rng.uniform(0, 1.4, (count, 1)) * (loss_rate > 0)
         kept = rng.random((count, joints)) >= np.where(is_face, face_loss_rate, loss_rate)
 

@@ -37,7 +37,9 @@ def read_bvh(path: str | PathLike[str]) -> Motion:
         values = np.array(text[header.end() :].split(), dtype=float)
         frames, width = int(header[1]), sum(len(joint.channels) for joint in joints)
         if not values.size or values.size != frames * width or not np.isfinite(values).all():
-            raise ValueError(f"{frames} frames of {width} channels need {frames * width} finite values, found {values.size}")
+            raise ValueError(
+                f"{frames} frames of {width} channels need {frames * width} finite values, found {values.size}"
+            )
         if not float(header[2]) > 0:
             raise ValueError("its Frame Time is not positive")
         positions, rotations = _forward_kinematics(joints, values.reshape(frames, width))

@@ -24,9 +24,14 @@ def read_coco(path: str | PathLike[str], image_folder: str | PathLike[str] | Non
         by_image = defaultdict(list)
         for annotation in content["annotations"]:
             by_image[annotation["image_id"]].append(annotation)
-        records = [(image["file_name"], (image["width"], image["height"]), by_image[image["id"]]) for image in content["images"]]
+        records = [
+            (image["file_name"], (image["width"], image["height"]), by_image[image["id"]])
+            for image in content["images"]
+        ]
     except (ValueError, KeyError, TypeError) as error:
-        raise ValueError(f"{path} is not COCO JSON with images and annotations ({type(error).__name__}: {error}).") from error
+        raise ValueError(
+            f"{path} is not COCO JSON with images and annotations ({type(error).__name__}: {error})."
+        ) from error
 
     images = []
     for name, size, annotations in records:

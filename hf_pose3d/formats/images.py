@@ -9,7 +9,21 @@ from PIL import Image
 from ..core.images import MAX_PIXELS, to_rgb
 
 # HEIC is listed so that a phone's photos are reported as unreadable rather than passed over.
-PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif", ".ppm", ".pgm", ".heic"}
+PHOTO_SUFFIXES = {
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".png",
+    ".bmp",
+    ".gif",
+    ".tif",
+    ".tiff",
+    ".webp",
+    ".avif",
+    ".ppm",
+    ".pgm",
+    ".heic",
+}
 
 
 def read_image(path: str | PathLike[str]) -> Image.Image:

@@ -4,7 +4,7 @@ import argparse
 
 import transformers
 
-from ..cli.errors import user_errors
+from ..core.errors import user_errors
 from .loop import train
 from .recipe import load_recipe, parse_yaml
 
@@ -27,7 +27,9 @@ def main() -> None:
     words = [part for word in rest for part in (word.split("=", 1) if word.startswith("--") else [word])]
     if len(words) % 2 or not all(flag.startswith("--") for flag in words[::2]):
         parser.error(f"expected --field value pairs, got: {' '.join(rest)}")
-    overrides |= {flag[2:].replace("-", "_"): parse_yaml(text) for flag, text in zip(words[::2], words[1::2], strict=True)}
+    overrides |= {
+        flag[2:].replace("-", "_"): parse_yaml(text) for flag, text in zip(words[::2], words[1::2], strict=True)
+    }
     transformers.logging.disable_progress_bar()
     train(load_recipe(name, overrides), output_dir)
 

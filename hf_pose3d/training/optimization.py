@@ -32,7 +32,11 @@ def build_optimizers(model: nn.Module, recipe: Recipe) -> list[torch.optim.Optim
 
     def settings(for_muon: bool) -> list[dict]:
         return [
-            {"params": parameters, "peak_lr": factor * recipe.learning_rate, "weight_decay": decays * recipe.weight_decay}
+            {
+                "params": parameters,
+                "peak_lr": factor * recipe.learning_rate,
+                "weight_decay": decays * recipe.weight_decay,
+            }
             for (use_muon, factor, decays), parameters in groups.items()
             if use_muon == for_muon
         ]

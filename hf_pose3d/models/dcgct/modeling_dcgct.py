@@ -78,8 +78,7 @@ class DCGCTModel(PreTrainedModel):
         super().__init__(config)
         self.skeleton = get_skeleton(config.skeleton)
         self.joint_weights = config.joint_weights or [
-            _JOINT_WEIGHTS.get(name.removeprefix("left_").removeprefix("right_"), 1.0)
-            for name in self.skeleton.joint_names
+            _JOINT_WEIGHTS.get(part, 1.0) for part in self.skeleton.part_names
         ]
         self.register_buffer("adjacency", torch.tensor(build_adjacency(self.skeleton)))
         self.embeddings = DCGCTEmbeddings(config, len(self.skeleton))

@@ -44,7 +44,9 @@ class EDDDecoderLayer(nn.Module):
     def moved(self, keypoints: Tensor, update: Tensor, image_sizes: Tensor) -> Tensor:
         if not self.config.relative_coordinates:
             return move(keypoints, update, None)
-        return move(keypoints, update, _UPDATE_UNIT * pose_shape(keypoints, image_sizes)[1] / image_sizes[:, None, None])
+        return move(
+            keypoints, update, _UPDATE_UNIT * pose_shape(keypoints, image_sizes)[1] / image_sizes[:, None, None]
+        )
 
     def deepened(self, previous: Tensor | None, output: Tensor) -> Tensor:
         depths = output.float() * _UPDATE_UNIT
@@ -72,7 +74,9 @@ class EDDPoseLayer(EDDDecoderLayer):
             keypoints, heat = self.snap(keypoints, heatmaps, features)
         if self.context is not None:
             hidden = hidden + self.context(keypoints, logits, heat, image_sizes)
-        hidden = self.cross_attention(self.self_attention(hidden, position, valid), position, keypoints.detach(), features)
+        hidden = self.cross_attention(
+            self.self_attention(hidden, position, valid), position, keypoints.detach(), features
+        )
 
         keypoints = self.moved(keypoints, self.pose(hidden).unflatten(-1, (-1, 2)), image_sizes)
         logits = self.score(hidden)[..., 0].float()
@@ -81,7 +85,9 @@ class EDDPoseLayer(EDDDecoderLayer):
         depth_output = self.depth(hidden).float()
         # The head gives the pose's extent in metres; depth / focal length is that over its extent in pixels.
         metres = (math.log(_TYPICAL_EXTENT) + _UPDATE_UNIT * depth_output[..., -1]).exp()
-        root_depths = metres * image_sizes.prod(-1, keepdim=True).sqrt() / pose_shape(keypoints, image_sizes)[1][..., 0, 0]
+        root_depths = (
+            metres * image_sizes.prod(-1, keepdim=True).sqrt() / pose_shape(keypoints, image_sizes)[1][..., 0, 0]
+        )
         stage = EDDStage(keypoints, logits, self.deepened(depths, depth_output[..., :-1]), root_depths)
         return EDDQueries(hidden, position, keypoints.detach(), logits.detach(), valid), stage
 
@@ -93,7 +99,9 @@ class EDDJointLayer(EDDDecoderLayer):
         self.cross_attention = EDDDeformableLayer(config, num_levels)
         self.head = mlp(size, size, size, 4, starts_at_zero=True)
 
-    def forward(self, hidden: Tensor, position: Tensor, last: EDDStage, features: EDDFeatures) -> tuple[Tensor, EDDStage]:
+    def forward(
+        self, hidden: Tensor, position: Tensor, last: EDDStage, features: EDDFeatures
+    ) -> tuple[Tensor, EDDStage]:
         """Joints attend within their person, but all people share one pass over the image."""
         keypoints = last.keypoints.detach()
         flat = self.self_attention(hidden, position).flatten(1, 2)
@@ -113,7 +121,9 @@ class EDDJointDecoder(nn.Module):
         size = config.hidden_size
         self.queries = nn.Embedding(len(skeleton), 2 * size)
         self.context = mlp(4, size, size) if config.first_references == "peaks" else None
-        self.layers = nn.ModuleList(EDDJointLayer(config, skeleton, num_levels) for _ in range(config.joint_decoder_layers))
+        self.layers = nn.ModuleList(
+            EDDJointLayer(config, skeleton, num_levels) for _ in range(config.joint_decoder_layers)
+        )
 
     def forward(self, poses: EDDStage, pose_queries: Tensor, features: EDDFeatures) -> list[EDDStage]:
         hidden, position = self.queries.weight.expand(*pose_queries.shape[:2], -1, -1).chunk(2, -1)

@@ -44,7 +44,9 @@ def deformable_attention(
     heights, widths = per_sample([shape[0] for shape in shapes]), per_sample([shape[1] for shape in shapes])
     level_starts = per_sample([sum(level.shape[1] for level in bordered[:index]) for index in range(len(shapes))])
     image_starts = torch.arange(batch, dtype=torch.int32, device=x.device).view(-1, 1, 1, 1) * table.shape[1]
-    first_rows = (image_starts + level_starts) * heads + torch.arange(heads, dtype=torch.int32, device=x.device)[:, None]
+    first_rows = (image_starts + level_starts) * heads + torch.arange(heads, dtype=torch.int32, device=x.device)[
+        :, None
+    ]
     row_step, max_x, max_y = (widths + 3) * heads, (widths + 1).to(x.dtype), (heights + 1).to(x.dtype)
 
     def attend(x: Tensor, y: Tensor, weights: Tensor) -> Tensor:

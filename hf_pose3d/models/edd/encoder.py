@@ -15,7 +15,9 @@ from .outputs import EDDFeatures
 
 
 def _convolution(in_size: int, out_size: int, kernel_size: int) -> nn.Sequential:
-    return nn.Sequential(nn.Conv2d(in_size, out_size, kernel_size, padding="same", bias=False), nn.BatchNorm2d(out_size))
+    return nn.Sequential(
+        nn.Conv2d(in_size, out_size, kernel_size, padding="same", bias=False), nn.BatchNorm2d(out_size)
+    )
 
 
 class EDDNeck(nn.Module):
@@ -24,7 +26,9 @@ class EDDNeck(nn.Module):
     def __init__(self, channels: list[int], size: int) -> None:
         super().__init__()
         groups = math.gcd(32, size // 4)
-        self.projections = nn.ModuleList(nn.Sequential(nn.Conv2d(n, size, 1), nn.GroupNorm(groups, size)) for n in channels)
+        self.projections = nn.ModuleList(
+            nn.Sequential(nn.Conv2d(n, size, 1), nn.GroupNorm(groups, size)) for n in channels
+        )
 
     def forward(self, maps: list[Tensor]) -> list[Tensor]:
         return [project(level) for project, level in zip(self.projections, maps, strict=True)]
@@ -37,7 +41,8 @@ class EDDFeaturePyramid(nn.Module):
         super().__init__()
         self.projections = nn.ModuleList(_convolution(n, size, 1) for n in channels)
         self.blocks = nn.ModuleList(
-            nn.Sequential(nn.ReLU(), _convolution(size, size, 3), nn.ReLU(), _convolution(size, size, 3)) for _ in channels
+            nn.Sequential(nn.ReLU(), _convolution(size, size, 3), nn.ReLU(), _convolution(size, size, 3))
+            for _ in channels
         )
 
     def forward(self, maps: list[Tensor]) -> list[Tensor]:
@@ -55,7 +60,9 @@ class EDDEncoder(nn.Module):
         super().__init__()
         self.backbone = AutoBackbone.from_config(config.backbone_config)
         self.num_levels = len(self.backbone.channels)
-        self.neck = (EDDFeaturePyramid if config.feature_pyramid else EDDNeck)(self.backbone.channels, config.hidden_size)
+        self.neck = (EDDFeaturePyramid if config.feature_pyramid else EDDNeck)(
+            self.backbone.channels, config.hidden_size
+        )
         self.layers = nn.ModuleList(EDDDeformableLayer(config, self.num_levels) for _ in range(config.encoder_layers))
         if self.layers:
             self.level_embedding = nn.Embedding(self.num_levels, config.hidden_size)
@@ -63,10 +70,16 @@ class EDDEncoder(nn.Module):
     def forward(self, pixel_values: Tensor, pixel_mask: Tensor | None) -> EDDFeatures:
         features = self._extract(pixel_values, pixel_mask)
         if self.layers:
-            levels = [row.expand(n, -1) for row, n in zip(self.level_embedding.weight, features.level_lengths, strict=True)]
-            position = sine_embedding(features.centres, features.tokens.shape[-1]).to(levels[0].dtype) + torch.cat(levels)
+            levels = [
+                row.expand(n, -1) for row, n in zip(self.level_embedding.weight, features.level_lengths, strict=True)
+            ]
+            position = sine_embedding(features.centres, features.tokens.shape[-1]).to(levels[0].dtype) + torch.cat(
+                levels
+            )
             for layer in self.layers:
-                features = replace(features, tokens=layer(features.tokens, position, features.centres[:, :, None], features))
+                features = replace(
+                    features, tokens=layer(features.tokens, position, features.centres[:, :, None], features)
+                )
         return features
 
     def _convolve(self, pixel_values: Tensor) -> list[Tensor]:

@@ -63,7 +63,9 @@ class EDDImageProcessor(PilBackend):
         if not pictures:
             raise ValueError("There are no images to process.")
         resized = [
-            picture.resize(self._input_size(picture.size, dict(size or self.size)), Image.Resampling.BILINEAR, reducing_gap=3)
+            picture.resize(
+                self._input_size(picture.size, dict(size or self.size)), Image.Resampling.BILINEAR, reducing_gap=3
+            )
             for picture in pictures
         ]
         inputs = BatchFeature(self.stack(resized), tensor_type=return_tensors)
@@ -119,7 +121,9 @@ class EDDImageProcessor(PilBackend):
         if not 0 <= threshold <= 1:
             raise ValueError(f"threshold must be between 0 and 1, got {threshold}.")
         skeleton = get_skeleton(self.skeleton)
-        arrays = {name: value.detach().float().cpu().numpy() for name, value in outputs.items() if torch.is_tensor(value)}
+        arrays = {
+            name: value.detach().float().cpu().numpy() for name, value in outputs.items() if torch.is_tensor(value)
+        }
         all_scores = outputs["logits"].detach().float().sigmoid().cpu().numpy()
         if arrays["pred_keypoints"].shape[2] != len(skeleton):
             raise ValueError(f"The model's joints are not {skeleton.name}'s. Give the processor the model's skeleton.")
@@ -137,7 +141,9 @@ class EDDImageProcessor(PilBackend):
             fractions = arrays["pred_keypoints"][image, best]
             pixels = fractions * camera.image_size
             root_depths = arrays["pred_root_depths"][image, best] * np.sqrt(camera.fx * camera.fy / (width * height))
-            points = to_camera_frame(pixels, arrays["pred_depths"][image, best], root_depths, camera, skeleton, self.depth_axis)
+            points = to_camera_frame(
+                pixels, arrays["pred_depths"][image, best], root_depths, camera, skeleton, self.depth_axis
+            )
             root = skeleton.origin(points)
             results.append(
                 Poses(
@@ -176,7 +182,9 @@ def _implied_skeleton(people: Sequence[Mapping[str, Any]], model_skeleton: Skele
     if not any(np.size(person.get("keypoints", ())) == 3 * len(coco) for person in people):
         return model_skeleton
     if len(model_skeleton) == len(coco) and model_skeleton != coco:
-        raise ValueError(f"17 joints may be coco17 or {model_skeleton.name}: add 'skeleton' to each image's annotations.")
+        raise ValueError(
+            f"17 joints may be coco17 or {model_skeleton.name}: add 'skeleton' to each image's annotations."
+        )
     return coco
 
 

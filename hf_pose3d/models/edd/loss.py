@@ -48,14 +48,16 @@ class EDDLoss(nn.Module):
             proposal_terms = self._terms(proposals, matches, targets, config.l1_loss_weight, oks_weight)
             terms += [(f"proposal_{name}", value) for name, value in proposal_terms]
 
-        for stage in outputs.pose_stages:
-            matches = last_matches if stage is outputs.pose_stages[-1] else self.matcher(stage, targets)
+        for stage in outputs["pose_stages"]:
+            matches = last_matches if stage is outputs["pose_stages"][-1] else self.matcher(stage, targets)
             pose_terms = self._terms(stage, matches, targets, config.l1_loss_weight, config.oks_loss_weight)
             terms += [(f"pose_{name}", value) for name, value in pose_terms]
 
         by_slot = last_matches._replace(query=last_matches.slot)
         for stage in joint_stages:
-            joint_terms = self._terms(stage, by_slot, targets, config.joint_l1_loss_weight, config.joint_oks_loss_weight)
+            joint_terms = self._terms(
+                stage, by_slot, targets, config.joint_l1_loss_weight, config.joint_oks_loss_weight
+            )
             terms += [(f"joint_{name}", value) for name, value in joint_terms]
 
         totals: dict[str, list[Tensor]] = defaultdict(list)
@@ -63,7 +65,9 @@ class EDDLoss(nn.Module):
             totals[name].append(value)
         return {name: torch.stack(values).sum() for name, values in totals.items()}
 
-    def _terms(self, stage: EDDStage, matches: Matches, targets: EDDTargets, l1_weight: float, oks_weight: float) -> Terms:
+    def _terms(
+        self, stage: EDDStage, matches: Matches, targets: EDDTargets, l1_weight: float, oks_weight: float
+    ) -> Terms:
         config, matched, people = self.config, (matches.image, matches.query), matches.person
         count = max(len(people), 1)
         keypoints = stage.keypoints[matched]
@@ -97,7 +101,9 @@ class EDDLoss(nn.Module):
         if stage.confidence_logits is not None:
             defined = targets.defined[people]
             similarities = targets.joint_similarities(keypoints.detach(), people)
-            errors = F.binary_cross_entropy_with_logits(stage.confidence_logits[matched], similarities, reduction="none")
+            errors = F.binary_cross_entropy_with_logits(
+                stage.confidence_logits[matched], similarities, reduction="none"
+            )
             yield "confidence", config.confidence_loss_weight * _weighted_mean(errors * defined, defined)
 
     def _heatmap_loss(self, logits: Tensor, features: EDDFeatures, targets: EDDTargets) -> Tensor:
@@ -126,7 +132,9 @@ class EDDLoss(nn.Module):
 
         def bumps(axis: int, length: int) -> Tensor:
             distances = torch.arange(length, device=like.device) - centres[..., axis, None]
-            return (-0.5 * (distances / sigmas[:, None, None]).square().clamp(max=60)).exp() * targets.visible[..., None]
+            return (-0.5 * (distances / sigmas[:, None, None]).square().clamp(max=60)).exp() * targets.visible[
+                ..., None
+            ]
 
         rows, columns = bumps(1, like.shape[2]), bumps(0, like.shape[3])
         heat = torch.zeros_like(like)

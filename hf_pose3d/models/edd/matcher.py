@@ -29,7 +29,9 @@ class Matches(NamedTuple):
 def focal_terms(logits: Tensor) -> tuple[Tensor, Tensor]:
     """The focal loss of each logit if its label is 1, and if it is 0."""
     chances = logits.sigmoid()
-    return FOCAL_ALPHA * (1 - chances).square() * F.softplus(-logits), (1 - FOCAL_ALPHA) * chances.square() * F.softplus(logits)
+    return FOCAL_ALPHA * (1 - chances).square() * F.softplus(-logits), (
+        1 - FOCAL_ALPHA
+    ) * chances.square() * F.softplus(logits)
 
 
 class EDDHungarianMatcher(nn.Module):
@@ -76,5 +78,7 @@ def _assign(costs: Tensor, targets: EDDTargets, repeats: int = 1) -> Matches:
     matches = []
     for image, people in enumerate(targets.by_image()):
         queries, columns = linear_sum_assignment(table[:, people].repeat(repeats, 1))
-        matches.append([np.full_like(queries, image), queries, people.start + columns // repeats, np.arange(len(queries))])
+        matches.append(
+            [np.full_like(queries, image), queries, people.start + columns // repeats, np.arange(len(queries))]
+        )
     return Matches(*torch.from_numpy(np.concatenate(matches, 1)).to(costs.device))

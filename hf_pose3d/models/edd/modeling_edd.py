@@ -53,19 +53,24 @@ class EDDModel(EDDPreTrainedModel):
         references = EDDLearnedReferences if config.first_references == "learned" else EDDProposals
         self.first_references = references(config, len(self.skeleton))
         self.pose_layers = nn.ModuleList(
-            EDDPoseLayer(config, self.skeleton, self.encoder.num_levels, index) for index in range(config.decoder_layers)
+            EDDPoseLayer(config, self.skeleton, self.encoder.num_levels, index)
+            for index in range(config.decoder_layers)
         )
         self.post_init()
 
     @can_return_tuple
-    def forward(self, pixel_values: Tensor, pixel_mask: Tensor | None = None, output_heatmaps: bool = False) -> EDDModelOutput:
+    def forward(
+        self, pixel_values: Tensor, pixel_mask: Tensor | None = None, output_heatmaps: bool = False
+    ) -> EDDModelOutput:
         """
         Args:
             pixel_values: (batch, 3, height, width), from `EDDImageProcessor`.
             pixel_mask: (batch, height, width), false on the padding at the right and the bottom.
         """
         if pixel_values.ndim != 4 or pixel_values.shape[1] != 3:
-            raise ValueError(f"pixel_values must have shape (batch, 3, height, width), got {tuple(pixel_values.shape)}.")
+            raise ValueError(
+                f"pixel_values must have shape (batch, 3, height, width), got {tuple(pixel_values.shape)}."
+            )
         features = self.encoder(pixel_values.to(self.dtype), pixel_mask)
         heatmaps = self.heatmap_branch(features) if output_heatmaps or self.config.heatmap_snap else None
         queries, proposals = self.first_references(features)
@@ -95,14 +100,16 @@ class EDDForPose3D(EDDPreTrainedModel):
         return model
 
     @can_return_tuple
-    def forward(self, pixel_values: Tensor, pixel_mask: Tensor | None = None, labels: Labels | None = None) -> EDDPose3DOutput:
+    def forward(
+        self, pixel_values: Tensor, pixel_mask: Tensor | None = None, labels: Labels | None = None
+    ) -> EDDPose3DOutput:
         """As `EDDModel`, with `labels` from `EDDImageProcessor`.
 
         In training mode with labels, the joint decoder refines only the matched queries, and the output holds the
         pose decoder's poses without keypoint scores.
         """
         outputs = self.model(pixel_values, pixel_mask, output_heatmaps=labels is not None, return_dict=True)
-        poses, features = outputs.pose_stages[-1], outputs.features
+        poses, features = outputs["pose_stages"][-1], outputs.features
         loss_dict = None if labels is None else self._losses(outputs, labels)
         final, keypoint_scores = poses, None
         if labels is None or not self.training:
@@ -120,7 +127,7 @@ class EDDForPose3D(EDDPreTrainedModel):
         )
 
     def _losses(self, outputs: EDDModelOutput, labels: Labels) -> dict[str, Tensor]:
-        poses, features = outputs.pose_stages[-1], outputs["features"]
+        poses, features = outputs["pose_stages"][-1], outputs["features"]
         targets = EDDTargets.from_labels(labels, features.image_sizes, self.config)
         matches = self.criterion.matcher(poses, targets)
         # Images with fewer people fill their slots with query 0, which the loss leaves out.

@@ -64,7 +64,7 @@ class EDDModelOutput(ModelOutput):
     """
 
     last_hidden_state: Tensor
-    pose_stages: tuple[EDDStage, ...] = ()
+    pose_stages: tuple[EDDStage, ...] | None = None
     proposals: EDDStage | None = None
     heatmaps: Tensor | None = None
     features: EDDFeatures | None = None

@@ -27,7 +27,12 @@ class People:
 
     @classmethod
     def from_annotations(
-        cls, annotations: Sequence[Mapping[str, Any]], camera: Camera, source: Skeleton, target: Skeleton, axis: DepthAxis
+        cls,
+        annotations: Sequence[Mapping[str, Any]],
+        camera: Camera,
+        source: Skeleton,
+        target: Skeleton,
+        axis: DepthAxis,
     ) -> "People":
         """From COCO annotations in `source`'s joints, with optional `keypoints_3d` in metres."""
         labelled, ignore_boxes = [], []
@@ -91,7 +96,11 @@ class People:
         """Joints outside a (width, height) frame stop being visible. People with too little left are ignored."""
         visibility = self.visibility * ((self.keypoints >= 0) & (self.keypoints <= size)).all(-1)
         kept = ((visibility > 0).sum(-1) >= min_joints) & (self.areas >= min_area)
-        rows = {name: values[kept] for name, values in vars(replace(self, visibility=visibility)).items() if name != "ignore_boxes"}
+        rows = {
+            name: values[kept]
+            for name, values in vars(replace(self, visibility=visibility)).items()
+            if name != "ignore_boxes"
+        }
         return People(**rows, ignore_boxes=np.concatenate([self.ignore_boxes, self.boxes[~kept]]))
 
     def to_labels(self, size: tuple[int, int]) -> dict[str, np.ndarray]:
@@ -131,7 +140,9 @@ def _joint_array(person: Mapping[str, Any], key: str, skeleton: Skeleton) -> np.
         return np.full((len(skeleton), 3), np.nan)
     values = np.asarray(person[key], float)
     if values.size != 3 * len(skeleton):
-        raise ValueError(f"An annotation's {key} has {values.size} values, but {skeleton.name} needs 3 x {len(skeleton)}.")
+        raise ValueError(
+            f"An annotation's {key} has {values.size} values, but {skeleton.name} needs 3 x {len(skeleton)}."
+        )
     return values.reshape(-1, 3)
 
 

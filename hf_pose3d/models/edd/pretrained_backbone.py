@@ -4,8 +4,14 @@ import re
 
 import torch
 from safetensors.torch import load_file
-from transformers import MODEL_FOR_BACKBONE_MAPPING, AutoConfig, PreTrainedConfig, PreTrainedModel
-from transformers import ResNetBackbone, ResNetConfig
+from transformers import (
+    MODEL_FOR_BACKBONE_MAPPING,
+    AutoConfig,
+    PreTrainedConfig,
+    PreTrainedModel,
+    ResNetBackbone,
+    ResNetConfig,
+)
 from transformers.utils import cached_file
 
 _BASIC = {"layer_type": "basic", "hidden_sizes": [64, 128, 256, 512]}

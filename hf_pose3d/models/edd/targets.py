@@ -39,7 +39,7 @@ class EDDTargets:
 
     @classmethod
     def from_labels(cls, labels: Labels, image_sizes: Tensor, config: EDDConfig) -> "EDDTargets":
-        device, names = image_sizes.device, get_skeleton(config.skeleton).joint_names
+        device, names = image_sizes.device, get_skeleton(config.skeleton).part_names
         keypoints, visibility, areas, depths, root_depths = (
             torch.cat([label[name] for label in labels]).to(device, torch.float32)
             for name in ("keypoints", "visibility", "areas", "depths", "root_depths")
@@ -54,7 +54,7 @@ class EDDTargets:
         # A sigmoid cannot reach a joint outside the frame.
         reachable = keypoints.isfinite() if config.relative_coordinates else (keypoints >= 0) & (keypoints <= 1)
         weights = torch.where(visible, 1.0, config.unseen_joint_weight)
-        sigmas = config.oks_sigmas or [_SIGMAS.get(name.rpartition("_")[2], _OTHER_SIGMA) for name in names]
+        sigmas = config.oks_sigmas or [_SIGMAS.get(name, _OTHER_SIGMA) for name in names]
         return cls(
             counts=counts,
             image=image,

@@ -16,19 +16,20 @@ augmentation:
     hip: [1.0, 1.55]
     knee: [0.98, 1.18]
     ankle: [0.94, 1.12]
-    spine: [0.85, 1.15]
-    neck: [0.85, 1.08]
+    spine: [0.8, 1.1]
+    neck: [0.76, 1.04]
     shoulder: [0.76, 1.08]
     elbow: [0.92, 1.16]
     wrist: [0.95, 1.15]
     nose: [0.85, 1.1]
-    head_top: [0.85, 1.05]
+    head_top: [0.88, 1.08]
   joint_shifts:
     spine: [-0.01, 0.07]
-    neck: [-0.06, 0.05]
+    neck: [-0.06, 0.04]
     nose: [-0.03, 0.01]
     head_top: [-0.05, 0.02]
-  joint_jitter: 0.012
+  joint_jitter: 0.011
+  loose_joints: {spine: 0.04, neck: 0.022, head_top: 0.025, nose: 0.015, hip: 0.015}
   low_pose_repeats: 3
   lean: 35
   distance: [1.7, 12]

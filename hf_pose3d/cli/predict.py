@@ -1,0 +1,89 @@
+"""`hf-pose3d predict`"""
+
+import argparse
+import sys
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import transformers
+from tqdm import tqdm
+
+from ..checkpoints import resolve_checkpoint
+from ..core import SKELETONS, Camera, Poses
+from ..formats.images import list_photos
+from ..models.edd.image_processing_edd import DEFAULT_THRESHOLD
+from ..saving import writer_for
+
+
+def add_command(commands: Any) -> None:
+    summary = "Find the 3D poses of everyone in photos."
+    parser = commands.add_parser("predict", help=summary, description=summary)
+    parser.add_argument("inputs", nargs="*", type=Path, metavar="PHOTO_OR_FOLDER")
+    parser.add_argument("--example", action="store_true", help="use a public-domain photo that is installed already")
+    parser.add_argument(
+        "-o", "--output", action="append", type=Path, default=[], help="a .json, .npz or .png file; may be repeated"
+    )
+    parser.add_argument("--model", default="edd-small", help="a bundled name, a folder or a Hub name (%(default)s)")
+    parser.add_argument("--threshold", type=float, default=DEFAULT_THRESHOLD, help="the least score (%(default)s)")
+    parser.add_argument("--intrinsics", type=_numbers, metavar="FX,FY,CX,CY", help="in pixels; assumed if not given")
+    parser.add_argument("--skeleton", choices=SKELETONS, metavar="NAME", help="the output's joints, such as coco17")
+    parser.add_argument("--device", help="such as cpu or cuda:1 (a GPU if there is one)")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    photos = [photo for path in args.inputs for photo in (list_photos(path) if path.is_dir() else [path])]
+    if args.example:
+        photos.append(Path(str(files("skimage") / "data" / "camera.png")))
+    _check_arguments(args, photos)
+    options = {"threshold": args.threshold, "intrinsics": args.intrinsics}
+    estimate = transformers.pipeline(
+        "pose-estimation-3d", resolve_checkpoint(args.model), device=args.device, **options
+    )
+
+    results = []
+    for photo in tqdm(photos, unit="photo", disable=None if len(photos) > 1 else True):
+        try:
+            poses = estimate(photo)
+        except (ValueError, OSError) as error:
+            tqdm.write(f"error: {error}", sys.stderr)
+            continue
+        results.append(poses.to_skeleton(args.skeleton) if args.skeleton else poses)
+        tqdm.write(f"{photo.name}: {_describe(poses)}")
+
+    if results:
+        joined = Poses.concatenate(results)
+        for path in args.output:
+            joined.save(path)
+    failures = len(photos) - len(results)
+    if failures and results:
+        print(f"error: {failures} of {len(photos)} photos could not be read; the others are kept.", file=sys.stderr)
+    return 1 if failures else 0
+
+
+def _check_arguments(args: argparse.Namespace, photos: list[Path]) -> None:
+    """Refuse before the work what would fail on every photo, or after it."""
+    if not photos:
+        raise ValueError("Name a photo or a folder, or try --example.")
+    if not 0 <= args.threshold <= 1:
+        raise ValueError(f"--threshold must be between 0 and 1, got {args.threshold}.")
+    Camera.for_image((1, 1), args.intrinsics)
+    inputs = {photo.resolve() for photo in photos}
+    for path in args.output:
+        writer_for(path)
+        if path.resolve() in inputs:
+            raise FileExistsError(f"{path} is one of the input photos. Choose another output name.")
+
+
+def _describe(poses: Poses) -> str:
+    if not len(poses):
+        return "nobody in view"
+    distances = ", ".join(f"{distance:.1f}" for distance in np.linalg.norm(poses.root, axis=1))
+    people = "1 person" if len(poses) == 1 else f"{len(poses)} people"
+    return f"{people}, {distances} m away" + (" (focal length assumed)" if poses.camera.assumed else "")
+
+
+def _numbers(text: str) -> list[float]:
+    return [float(word) for word in text.replace(",", " ").split()]

@@ -1,0 +1,41 @@
+"""`Poses` as named arrays: the content of both our .npz and our .json files."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..core import Camera, Poses, Source, get_skeleton
+from ..core.poses import COLUMNS
+
+FORMAT_VERSION = 1
+
+
+def to_arrays(poses: Poses) -> dict[str, np.ndarray]:
+    cameras = [source.camera for source in poses.sources]
+    return {
+        "format_version": np.array(FORMAT_VERSION),
+        "joint_names": poses.joint_names,
+        "joint_parents": np.array(poses.skeleton.parents),
+        "mirror_pairs": np.array(poses.skeleton.mirror_pairs, int).reshape(-1, 2),
+        "sources": np.array([source.name for source in poses.sources], str),
+        "source_frames": np.array([source.num_frames for source in poses.sources], int),
+        "image_size": np.array([camera.image_size for camera in cameras], int).reshape(-1, 2),
+        "intrinsics": np.array([camera.intrinsics for camera in cameras]).reshape(-1, 4),
+        "intrinsics_assumed": np.array([camera.assumed for camera in cameras], bool),
+        **{name: getattr(poses, name) for name in COLUMNS},
+    }
+
+
+def from_arrays(arrays: Mapping[str, Any]) -> Poses:
+    if arrays["format_version"] > FORMAT_VERSION:
+        raise ValueError("it was written by a newer hf_pose3d, so upgrade the package")
+    per_source = ("sources", "source_frames", "image_size", "intrinsics", "intrinsics_assumed")
+    rows = zip(*(np.asarray(arrays[name]).tolist() for name in per_source), strict=True)
+    sources = tuple(
+        Source(name, Camera(fx, fy, cx, cy, width, height, assumed), frames)
+        for name, frames, (width, height), (fx, fy, cx, cy), assumed in rows
+    )
+    tree = {"joint_names": "joint_names", "parents": "joint_parents", "mirror_pairs": "mirror_pairs"}
+    skeleton = get_skeleton({field: np.asarray(arrays[name]).tolist() for field, name in tree.items()})
+    return Poses(**{name: arrays[name] for name in COLUMNS}, skeleton=skeleton, sources=sources)

@@ -1,0 +1,28 @@
+"""What both pipelines share."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import torch
+from transformers import Pipeline
+
+
+class PosePipeline(Pipeline):
+    _load_processor = _load_image_processor = _load_video_processor = _load_feature_extractor = _load_tokenizer = False
+
+    # The options that preprocess, _forward and postprocess take.
+    options: ClassVar[tuple[set[str], set[str], set[str]]]
+
+    def _sanitize_parameters(self, **given: Any) -> tuple[dict[str, Any], ...]:
+        known = set().union(*self.options)
+        if unknown := set(given) - known:
+            raise TypeError(f"Unknown option {', '.join(sorted(unknown))}. Choose from: {', '.join(sorted(known))}.")
+        return tuple({name: given[name] for name in names & set(given)} for names in self.options)
+
+    def _resolve_options(self, given: dict[str, Any]) -> list[dict[str, Any]]:
+        """Each step's options: this call's, over those that the pipeline was built with."""
+        defaults = self._preprocess_params, self._forward_params, self._postprocess_params
+        return [default | own for default, own in zip(defaults, self._sanitize_parameters(**given), strict=True)]
+
+    def get_inference_context(self) -> Callable[[], Any]:
+        return torch.inference_mode

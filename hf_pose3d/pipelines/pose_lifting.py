@@ -1,0 +1,74 @@
+"""`pipeline("pose-lifting")`: 2D keypoints to 3D poses."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+
+from ..core import Poses
+from ..models.dcgct import DCGCTOutput, DCGCTProcessor
+from .base import PosePipeline
+
+_BATCH_SIZE = 256
+_CAMERA_OPTIONS = {"skeleton", "image_size", "intrinsics"}
+
+
+class PoseLiftingPipeline(PosePipeline):
+    _load_feature_extractor = True
+    options = (_CAMERA_OPTIONS, {"flip_average"}, _CAMERA_OPTIONS | {"fps"})
+    feature_extractor: DCGCTProcessor
+
+    def __call__(self, keypoints: ArrayLike, batch_size: int | None = None, **options: Any) -> Poses:  # type: ignore[override]
+        """One row per input row, in order.
+
+        Args:
+            keypoints: (N, J, 2) or (J, 2) pixels, with an optional third column of confidences.
+            batch_size: Poses per pass of the model.
+            skeleton: The order of the J joints.
+            image_size: (width, height).
+            intrinsics: (fx, fy, cx, cy); assumed if not given.
+            fps: Makes the rows one person's consecutive frames. Without it they are independent poses.
+            flip_average: Average with the mirror image's prediction; on by default.
+        """
+        before, during, after = self._resolve_options(options)
+        if (fps := after.pop("fps", None)) is not None and not 0 < fps < np.inf:
+            raise ValueError(f"fps must be positive, got {fps}.")
+        rows = _as_rows(keypoints)
+        reach = 0 if fps is None else self.model.config.num_frames // 2
+        batch_size = batch_size or self._batch_size or _BATCH_SIZE
+
+        parts = []
+        for start in range(0, max(len(rows), 1), batch_size):
+            frames = np.arange(start, min(start + batch_size, len(rows)))
+            windows = rows[(frames[:, None] + np.arange(-reach, reach + 1)).clip(0, len(rows) - 1)]
+            parts.append(self.run_single(windows, before, during, after))
+        poses = Poses.concatenate(parts)
+        poses = replace(poses, sources=(replace(poses.sources[0], num_frames=len(rows)),))
+        return poses if fps is None else replace(poses, time=poses.frame / fps, track_id=np.zeros(len(rows)))
+
+    def preprocess(self, windows: np.ndarray, **camera: Any) -> dict[str, Any]:  # type: ignore[override]
+        return {"inputs": self.feature_extractor(windows, **camera, return_tensors="pt"), "windows": windows}
+
+    def _forward(self, batch: dict[str, Any], flip_average: bool = True) -> dict[str, Any]:  # type: ignore[override]
+        inputs = batch.pop("inputs")
+        if not len(batch["windows"]):
+            return {"outputs": DCGCTOutput(poses=torch.empty(0, len(self.model.skeleton), 3)), **batch}
+        return {"outputs": self.model(**inputs, flip_average=flip_average), **batch}
+
+    def postprocess(self, batch: dict[str, Any], **camera: Any) -> Poses:  # type: ignore[override]
+        return self.feature_extractor.post_process_pose_estimation(batch["outputs"], batch["windows"], **camera)
+
+
+def _as_rows(keypoints: ArrayLike) -> np.ndarray:
+    rows = np.asarray(keypoints, np.float32)
+    if rows.ndim not in (2, 3) or rows.shape[-1] not in (2, 3):
+        raise ValueError(
+            f"keypoints must have shape (N, joints, 2), or (N, joints, 3) with confidences; got {rows.shape}."
+        )
+    if 0 < np.fmax.reduce(np.abs(rows[..., :2]), axis=None, initial=0) <= 2:
+        raise ValueError(
+            "The keypoints look normalised. Give pixels: multiply x by the image's width and y by its height."
+        )
+    return rows[None] if rows.ndim == 2 else rows

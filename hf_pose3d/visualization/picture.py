@@ -1,0 +1,66 @@
+"""The overlay beside the 3D view."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from ..core import Camera, Poses
+from ..core.images import to_rgb
+from ..formats.atomic import atomic_output
+from ..formats.images import read_image
+from .figures import draw_figure, person_colour
+from .scene import draw_scene
+
+MAX_PICTURES = 100_000
+_SUPERSAMPLING = 2  # Pillow does not smooth the edges of lines
+
+
+def draw_poses(poses: Poses, image: Any = None, frame: int = 0, height: int = 640) -> Image.Image:
+    """One frame's people over `image`, beside a 3D view.
+
+    By default the image is the photo that they came from, or a blank one if there is no such file.
+    """
+    source, people = poses.source_of(frame), poses[poses.frame == frame]
+    if image is None and Path(source.name).is_file():
+        image = read_image(source.name)
+    side = height * _SUPERSAMPLING
+    overlay, scene = _draw_overlay(people, image, source.camera, side), draw_scene(people, side)
+    picture = Image.new("RGB", (overlay.width + side, side), "white")
+    picture.paste(overlay, (0, (side - overlay.height) // 2))
+    picture.paste(scene, (overlay.width, 0))
+    return picture.reduce(_SUPERSAMPLING)
+
+
+def write_pictures(poses: Poses, path: Path) -> None:
+    """One frame goes to `path`; several go beside it, as `NAME_FRAME_PHOTO.png`."""
+    if poses.num_frames > MAX_PICTURES:
+        raise ValueError(f"{poses.num_frames} frames are too many for pictures; the limit is {MAX_PICTURES}.")
+    photos = {Path(source.name).resolve() for source in poses.sources}
+    for frame in range(poses.num_frames):
+        parts = [
+            path.stem,
+            str(frame).zfill(len(str(poses.num_frames - 1))),
+            Path(poses.source_of(frame).name).stem[:100],
+        ]
+        target = path if poses.num_frames == 1 else path.with_stem("_".join(filter(None, parts)))
+        if target.resolve() in photos:
+            raise FileExistsError(f"{target} is one of the input photos. Choose another output name.")
+        with atomic_output(target) as staged:
+            draw_poses(poses, frame=frame).save(staged, "PNG", compress_level=1)
+
+
+def _draw_overlay(people: Poses, image: Any, camera: Camera, side: int) -> Image.Image:
+    scale = min(side / camera.height, 2.5 * side / camera.width)
+    size = max(1, round(camera.width * scale)), max(1, round(camera.height * scale))
+    if image is None:
+        overlay = Image.new("RGB", size, (60, 60, 60))
+    else:
+        overlay = to_rgb(image).resize(size, Image.Resampling.BILINEAR, reducing_gap=2)
+    draw = ImageDraw.Draw(overlay)
+    for person in np.argsort(-people.root[:, 2]):
+        points = people.keypoints_2d[person] * scale
+        width = float(np.clip(np.ptp(points, axis=0).max() / 70, side / 300, side / 130))
+        draw_figure(draw, points, people.keypoint_scores[person], people.skeleton, person_colour(person), width)
+    return overlay

@@ -1,0 +1,42 @@
+import pytest
+from PIL import Image
+
+from hf_pose3d import Poses
+from hf_pose3d.cli import main
+
+
+def test_a_bad_photo_in_a_folder_loses_only_itself(photo, tmp_path, capsys):
+    (folder := tmp_path / "photos").mkdir()
+    photo.save(folder / "a.JPG")
+    (folder / "b.jpg").write_text("not a photo")
+    Image.new("RGB", (80, 60)).save(folder / "c.png")
+    assert (
+        main(["predict", str(folder), "-o", f"{tmp_path}/out.npz", "-o", f"{tmp_path}/out.png", "--skeleton", "coco17"])
+        == 1
+    )
+    poses = Poses.load(tmp_path / "out.npz")
+    assert (poses.keypoints_3d.shape, poses.num_frames) == ((1, 17, 3), 2)
+    assert sorted(path.name for path in tmp_path.glob("*.png")) == ["out_0_a.png", "out_1_c.png"]
+    assert "b.jpg is not a readable image" in capsys.readouterr().err
+
+
+def test_a_missing_photo_writes_nothing(tmp_path, capsys):
+    assert main(["predict", "absent.jpg", "-o", f"{tmp_path}/out.json"]) == 1
+    assert "absent.jpg" in capsys.readouterr().err and not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("", "--example"),
+        ("--example -o out.xyz", r"\.json, \.npz"),
+        ("--example --threshold 30", "between 0 and 1"),
+        ("--example --intrinsics 1,2", "fx, fy, cx, cy"),
+        ("--example --model dcgct-body", "pose-estimation-3d needs"),
+        ("--example --device abacus", "abacus"),
+        ("photo.png -o photo.png", "input photo"),
+    ],
+)
+def test_mistakes_exit_with_their_cause(arguments, message):
+    with pytest.raises(SystemExit, match=message):
+        main(["predict", *arguments.split()])

@@ -1,0 +1,149 @@
+"""Small models and made-up data that several test files share."""
+
+import io
+import runpy
+import sys
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import torch
+from PIL import Image, ImageDraw
+from scipy.spatial.transform import Rotation
+from transformers import ResNetConfig
+
+from hf_pose3d import Camera, EDDConfig, EDDForPose3D, Poses, get_skeleton
+from hf_pose3d.core import Source
+from hf_pose3d.data.schemas import IMAGES, SEQUENCES, write_dataset
+
+ROOT = Path(__file__).parent.parent
+FIXTURES = ROOT / "tests" / "fixtures"
+BODY = get_skeleton("body")
+
+# An adult of 1.7 m who faces the camera, in metres from the pelvis: to their left, down, away.
+_LEFT_AND_CENTRE = {
+    "nose": (0, -0.63, -0.1),
+    "eye": (0.03, -0.67, -0.08),
+    "ear": (0.075, -0.65, 0),
+    "shoulder": (0.18, -0.47, 0),
+    "elbow": (0.24, -0.19, 0.02),
+    "wrist": (0.26, 0.04, -0.08),
+    "hip": (0.11, 0, 0),
+    "knee": (0.11, 0.43, -0.03),
+    "ankle": (0.11, 0.85, 0.03),
+    "pelvis": (0, 0, 0),
+    "spine": (0, -0.22, 0.01),
+    "neck": (0, -0.52, 0),
+    "head_top": (0, -0.78, -0.01),
+}
+STANDING = np.array([_LEFT_AND_CENTRE[part] for part in BODY.part_names], float)
+STANDING[[name.startswith("right_") for name in BODY.joint_names], 0] *= -1
+
+TINY_BACKBONE = {
+    "model_type": "resnet",
+    "embedding_size": 8,
+    "hidden_sizes": [8, 16, 16, 32],
+    "depths": [1, 1, 1, 1],
+    "layer_type": "basic",
+    "out_features": ["stage2", "stage3", "stage4"],
+}
+TINY_EDD = {
+    "hidden_size": 32,
+    "intermediate_size": 32,
+    "num_attention_heads": 2,
+    "num_queries": 8,
+    "encoder_layers": 1,
+    "decoder_layers": 2,
+    "joint_decoder_layers": 1,
+    "dropout": 0,
+    "skeleton": "body",
+}
+EDD_VARIANTS = {
+    "paper": {},
+    "learned": {"first_references": "learned", "iterative_depth": True},
+    "small": {
+        "first_references": "peaks",
+        "encoder_layers": 0,
+        "heatmap_layers": 0,
+        "l1_loss_weight": 4,
+        "joint_l1_loss_weight": 4,
+        **dict.fromkeys(["feature_pyramid", "relative_coordinates", "heatmap_snap", "quality_scores"], True),
+    },
+}
+
+
+def tiny_edd(variant="paper", **fields):
+    torch.manual_seed(0)
+    backbone = ResNetConfig(**{name: value for name, value in TINY_BACKBONE.items() if name != "model_type"})
+    return EDDForPose3D(EDDConfig(**{"backbone_config": backbone, **TINY_EDD, **EDD_VARIANTS[variant], **fields}))
+
+
+def shake(model, deviation=0.05):
+    """Leave no layer at the zeros that it starts from, where it would hide a fault."""
+    with torch.no_grad():
+        for parameter in model.parameters():
+            parameter += deviation * torch.randn_like(parameter)
+    return model
+
+
+def random_people(count, rng, spread=0.3, depths=(3, 6)):
+    """(count, 21, 3) standing people in the camera frame, turned and placed at random."""
+    turns = Rotation.from_euler("y", rng.uniform(-70, 70, (count, 1)), degrees=True).as_matrix()
+    roots = np.column_stack([rng.uniform(-spread, spread, count), np.zeros(count), np.ones(count)])
+    return STANDING @ turns.swapaxes(1, 2) + (roots * rng.uniform(*depths, (count, 1)))[:, None]
+
+
+def scene(people, size=(96, 64), with_3d=True):
+    """A drawing of (N, 21, 3) people, and its annotations."""
+    camera, image, annotations = Camera.for_image(size), Image.new("RGB", size, "grey"), []
+    draw = ImageDraw.Draw(image)
+    for points in people:
+        pixels = camera.project(points)
+        for parent, child in BODY.bones:
+            draw.line(pixels[[parent, child]].ravel().tolist(), f"hsl({child * 17}, 100%, 50%)", 2)
+        box = [*pixels.min(0), *np.ptp(pixels, axis=0)]
+        person = {"keypoints": np.insert(pixels, 2, 2, axis=1).ravel().tolist(), "bbox": box, "iscrowd": 0}
+        annotations.append(
+            person | {"area": box[3] ** 2 / 3} | ({"keypoints_3d": points.ravel().tolist()} if with_3d else {})
+        )
+    return image, {"annotations": annotations}
+
+
+def poses_of(people, name="", size=(640, 480)):
+    camera, count = Camera.for_image(size), len(people)
+    return Poses(
+        keypoints_2d=camera.project(people),
+        keypoints_3d=people - BODY.origin(people),
+        root=BODY.origin(people)[:, 0],
+        keypoint_scores=np.full((count, len(BODY)), 0.9),
+        scores=np.linspace(0.9, 0.5, count),
+        frame=np.zeros(count),
+        time=np.zeros(count),
+        track_id=np.full(count, -1),
+        skeleton=BODY,
+        sources=(Source(name, camera),),
+    )
+
+
+def write_motion_dataset(folder, clips=3, frames=20):
+    rng = np.random.default_rng(0)
+    walks = [(STANDING * (1, -1, -1) + rng.normal(0, 0.02, (frames, 21, 3))).ravel() for _ in range(clips)]
+    rows = [{"name": f"clip{index}", "fps": 30, "keypoints_3d": walk} for index, walk in enumerate(walks)]
+    write_dataset(folder, SEQUENCES, BODY, {"train": rows, "validation": rows[:1]})
+    return str(folder)
+
+
+def write_image_dataset(folder, people_per_image=(1, 2, 0, 1, 2, 1), with_3d=True):
+    rng, rows = np.random.default_rng(0), []
+    for index, count in enumerate(people_per_image):
+        image, entry = scene(random_people(count, rng, 0.2, (3, 4)), with_3d=with_3d)
+        image.save(buffer := io.BytesIO(), "PNG")
+        rows.append({"name": f"{index}.png", "image": {"bytes": buffer.getvalue()}, **entry})
+    write_dataset(folder, IMAGES, BODY, {"train": rows, "validation": rows[:3]})
+    return str(folder)
+
+
+def run_script(path, *arguments):
+    """Run one of the repository's scripts in this process, which saves importing torch again."""
+    with mock.patch.object(sys, "argv", [str(path), *map(str, arguments)]):
+        runpy.run_path(str(ROOT / path), run_name="__main__")

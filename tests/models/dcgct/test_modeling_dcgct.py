@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+import torch
+from helpers import FIXTURES, run_script, shake
+from transformers import AutoModel, AutoProcessor
+
+from hf_pose3d import DCGCTConfig, DCGCTModel, DCGCTProcessor, Skeleton
+
+OFFICIAL = FIXTURES / "dcgct_official_layout.pth"
+VARIANTS = {
+    "paper": {},
+    "video": {"num_frames": 9, "sequence_embedding_size": 16},
+    "masked": {"skeleton": "body", "camera_rays": True, "use_joint_mask": True},
+    "custom": {"skeleton": Skeleton.from_tree({"body": None, "left_wing": "body", "right_wing": "body"})},
+}
+
+
+def tiny(**fields):
+    torch.manual_seed(0)
+    model = shake(DCGCTModel(DCGCTConfig(hidden_size=40, num_hidden_layers=2, **fields))).eval()
+    return model, torch.randn(6, model.config.num_frames, len(model.skeleton), 2) / 5
+
+
+def test_a_converted_checkpoint_equals_the_authors_model(tmp_path):
+    run_script("conversion/convert_dcgct.py", OFFICIAL, "--output-dir", tmp_path)
+    model, expected = AutoModel.from_pretrained(tmp_path), np.load(FIXTURES / "dcgct_expected.npz")
+    np.testing.assert_allclose(model(torch.tensor(expected["keypoints"])).poses.detach(), expected["poses"], 0, 1e-5)
+    np.testing.assert_allclose(model.adjacency, expected["adjacency"])
+    assert isinstance(AutoProcessor.from_pretrained(tmp_path), DCGCTProcessor)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [lambda state: state | {"extra": torch.ones(1)}, lambda state: dict(list(state.items())[:-1]), lambda _: print],
+)
+def test_a_wrong_checkpoint_is_refused_whole(tmp_path, spoil):
+    torch.save(spoil(torch.load(OFFICIAL, weights_only=True)), tmp_path / "wrong.pth")
+    with pytest.raises(SystemExit, match=r"wrong\.pth"):
+        run_script("conversion/convert_dcgct.py", tmp_path / "wrong.pth", "--output-dir", tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("fields", "parameters"),
+    [
+        ({}, 2_069_827),
+        ({"num_hidden_layers": 1}, 692_611),
+        ({"hidden_size": 80}, 524_195),
+        ({"hidden_size": 320}, 8_225_411),
+        ({"num_frames": 9}, 2_278_883),
+        ({"num_frames": 27}, 2_315_747),
+        ({"num_frames": 81, "num_hidden_layers": 4}, 3_114_947),
+    ],
+)
+def test_sizes_are_the_papers(fields, parameters):
+    assert DCGCTModel(DCGCTConfig(**fields)).num_parameters() == parameters
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_every_parameter_learns_and_survives_saving(tmp_path, variant):
+    model, keypoints = tiny(**VARIANTS[variant])
+    model.save_pretrained(tmp_path)
+    assert torch.equal(DCGCTModel.from_pretrained(tmp_path)(keypoints).poses, model(keypoints).poses)
+    model(keypoints, labels=torch.randn(6, len(model.skeleton), 3)).loss.backward()
+    assert [name for name, parameter in model.named_parameters() if not parameter.grad.any()] == []
+
+
+def test_the_loss_is_the_authors_weighted_distance():
+    model, keypoints = tiny()
+    weights = [1, 1, 2.5, 2.5, 1, 2.5, 2.5, 1, 1, 1, 1.5, 1.5, 4, 4, 1.5, 4, 4]
+    labels = model(keypoints).poses.detach() + torch.tensor([0.03, 0, 0.04])
+    assert model(keypoints, labels=labels).loss.item() == pytest.approx(0.05 * np.mean(weights), rel=1e-4)
+    labels[:, 16] = torch.nan
+    assert model(keypoints, labels=labels).loss.item() == pytest.approx(0.05 * np.mean(weights[:16]), rel=1e-4)
+
+
+def test_flip_averaging_treats_a_mirror_image_alike():
+    model, keypoints = tiny(**VARIANTS["masked"])
+    keypoints[:, :, 5] = torch.nan
+    order = model.skeleton.mirror_order
+    mirrored = model(keypoints[:, :, order] * torch.tensor([-1, 1]), flip_average=True).poses
+    torch.testing.assert_close(mirrored[:, order] * torch.tensor([-1, 1, 1]), model(keypoints, flip_average=True).poses)
+
+
+def test_a_masked_joint_has_no_say():
+    model, keypoints = tiny(**VARIANTS["masked"])
+    mask = torch.rand(keypoints.shape[:-1]) > 0.3
+    assert torch.equal(model(keypoints, mask).poses, model(keypoints + 5 * ~mask[..., None], mask).poses)
+
+
+def test_a_wrong_shape_is_explained():
+    with pytest.raises(ValueError, match=r"\(batch, 17, 2\)"):
+        tiny()[0](torch.zeros(2, 16, 2))

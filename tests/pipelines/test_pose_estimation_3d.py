@@ -1,0 +1,67 @@
+import json
+
+import numpy as np
+import pytest
+import skimage.data
+import torch
+import transformers
+from PIL import Image
+
+
+def assert_same_people(first, second):
+    assert len(first) == len(second) > 0
+    np.testing.assert_allclose(first.keypoints_2d, second.keypoints_2d, atol=0.05)
+    np.testing.assert_allclose(first.keypoints_3d, second.keypoints_3d, atol=1e-3)
+
+
+def test_a_standing_adult_has_a_believable_size_and_distance(estimate):
+    poses = estimate(skimage.data.camera())
+    assert len(poses) == 1 and poses.camera.assumed and estimate.model.dtype == torch.float32
+    bones = {name: poses.keypoints_3d[0, poses.skeleton.index(name)] for name in poses.joint_names}
+    chain = (
+        [bones[name] for name in ("head_top", "neck", "pelvis")],
+        [bones[f"right_{p}"] for p in ("hip", "knee", "ankle")],
+    )
+    assert 1.3 < sum(np.linalg.norm(np.diff(points, axis=0), axis=1).sum() for points in chain) < 2
+    assert 1 < poses.root[0, 2] < 3
+    np.testing.assert_allclose(
+        poses.camera.project(poses.keypoints_3d + poses.root[:, None]), poses.keypoints_2d, atol=0.01
+    )
+
+
+def test_a_longer_lens_puts_the_same_person_farther_away(estimate, photo):
+    near, far = estimate(photo), estimate(photo, intrinsics=(1024, 1024, 256, 192))
+    assert far.root[0, 2] == pytest.approx(2 * near.root[0, 2], rel=1e-3) and not far.camera.assumed
+
+
+@pytest.mark.parametrize(
+    "image", [skimage.data.coffee(), skimage.data.rocket(), np.zeros((1, 1)), Image.new("L", (900, 40))]
+)
+def test_nobody_in_view_gives_an_empty_result(estimate, image):
+    assert estimate(image).keypoints_3d.shape == (0, 21, 3)
+
+
+def test_every_kind_of_input_gives_the_same_people(estimate, photo, tmp_path):
+    photo.save(path := tmp_path / "photo.png")
+    expected = estimate(photo)
+    for image in (path, str(path), tmp_path, np.asarray(photo), np.asarray(photo) / 255):
+        assert_same_people(estimate(image), expected)
+    assert_same_people(next(estimate(iter([photo]))), expected)
+    assert estimate(path).sources[0].name == str(path)
+
+
+def test_a_batch_of_different_sizes_gives_the_same_people(estimate, photo):
+    images = [photo, photo.crop((60, 0, 380, 384)), skimage.data.camera()]
+    for together, image in zip(estimate(images, batch_size=3), images, strict=True):
+        assert_same_people(together, estimate(image))
+
+
+def test_a_saved_pipeline_loads_without_remote_code(estimate, photo, tmp_path):
+    estimate.save_pretrained(tmp_path)
+    assert "custom_pipelines" not in json.loads((tmp_path / "config.json").read_text())
+    assert_same_people(transformers.pipeline("pose-estimation-3d", str(tmp_path))(photo), estimate(photo))
+
+
+def test_a_misspelt_option_is_an_error(estimate, photo):
+    with pytest.raises(TypeError, match="treshold"):
+        estimate(photo, treshold=0.5)
