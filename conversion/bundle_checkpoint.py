@@ -1,6 +1,7 @@
 """Copy a trained checkpoint with its weights stored in half precision. It still loads as float32."""
 
 import argparse
+import json
 from pathlib import Path
 
 from safetensors.torch import load_file, save_file
@@ -24,7 +25,9 @@ def main() -> None:
         staged.mkdir()
         save_file(weights, staged / "model.safetensors", {"format": "pt"})
         for name in ("config.json", "preprocessor_config.json"):
-            (staged / name).write_bytes((args.run / name).read_bytes())
+            settings = json.loads((args.run / name).read_bytes())
+            settings.pop("auto_map", None)  # inside the package, no stub is needed
+            (staged / name).write_text(json.dumps(settings, indent=2) + "\n")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Turn COCO person keypoints into an image dataset.
+"""Turn COCO keypoint annotations into an image dataset.
 
 With --lifter, a DC-GCT checkpoint adds depth and the joints that COCO lacks to the training split. Those are
 model-labelled; the positions that people labelled stay as they are.
@@ -6,92 +6,68 @@ model-labelled; the positions that people labelled stay as they are.
 
 import argparse
 from collections.abc import Iterator
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
-from tqdm import tqdm
 
-from hf_pose3d.checkpoints import resolve_checkpoint
-from hf_pose3d.core import Camera, get_skeleton
+from hf_pose3d.core import Camera, Skeleton
 from hf_pose3d.core.errors import user_errors
+from hf_pose3d.core.keypoints import seen_pixels
+from hf_pose3d.data.depth_labels import DepthLabeller
 from hf_pose3d.data.schemas import IMAGES, write_dataset
+from hf_pose3d.data.sources import coco_rows
 from hf_pose3d.formats.coco import CocoImage, read_coco
-from hf_pose3d.formats.images import read_image
-from hf_pose3d.models.dcgct import DCGCTModel, DCGCTProcessor
-from hf_pose3d.models.edd.people import AREA_PER_BOX
 
-COCO, BODY = get_skeleton("coco17"), get_skeleton("body")
-MIN_JOINTS_TO_LIFT = 5
 # An added joint counts as in view when people labelled all of one of these groups.
 EVIDENCE = {
-    "pelvis": [["left_hip", "right_hip"]],
-    "spine": [["left_hip", "left_shoulder"], ["right_hip", "right_shoulder"]],
-    "neck": [["left_shoulder", "right_shoulder"]],
-    "head_top": [["nose"], ["left_ear"], ["right_ear"]],
+    "pelvis": [{"left_hip", "right_hip"}],
+    "spine": [{"left_hip", "left_shoulder"}, {"right_hip", "right_shoulder"}],
+    "neck": [{"left_shoulder", "right_shoulder"}],
+    "head_top": [{"nose"}, {"left_ear"}, {"right_ear"}],
 }
 
 
-class Lifter:
-    def __init__(self, name_or_path: str) -> None:
-        self.model = DCGCTModel.from_pretrained(resolve_checkpoint(name_or_path))
-        self.processor = DCGCTProcessor.from_pretrained(resolve_checkpoint(name_or_path))
-
-    @torch.inference_mode()
-    def label(self, people: list[dict[str, Any]], camera: Camera) -> None:
-        """Add `keypoints_3d` and the extra joints to `body` annotations, in place."""
-        people = [p for p in people if not p["iscrowd"] and (p["keypoints"][:, 2] > 0).sum() >= MIN_JOINTS_TO_LIFT]
-        if not people:
-            return
-        flagged = np.stack([person["keypoints"] for person in people])
-        arguments: dict[str, Any] = {"keypoints": flagged, "skeleton": BODY, "image_size": camera.image_size}
-        outputs = self.model(**self.processor(**arguments, return_tensors="pt"), flip_average=True)
-        poses = self.processor.post_process_pose_estimation(outputs, **arguments).to_skeleton(BODY)
-        points = camera.back_project(poses.keypoints_2d, poses.keypoints_3d[..., 2] + poses.root[:, 2:])
-
-        for name, groups in EVIDENCE.items():
-            pixels = poses.keypoints_2d[:, BODY.index(name)]
-            supported = np.any(
-                [(flagged[:, [BODY.index(part) for part in group], 2] > 0).all(1) for group in groups], 0
-            )
-            in_view = supported & ((pixels >= 0) & (pixels <= camera.image_size)).all(1)
-            flagged[in_view, BODY.index(name)] = np.insert(pixels[in_view], 2, 1, axis=1)
-        for person, own_flagged, own_points in zip(people, flagged, points, strict=True):
-            person.update(keypoints=own_flagged, keypoints_3d=own_points.ravel().tolist())
+def add_model_labels(row: dict[str, Any], labeller: DepthLabeller) -> None:
+    """Give `keypoints_3d` and the extra joints to a row in the lifter's skeleton, in place."""
+    skeleton, camera = labeller.skeleton, Camera.for_image(row["image_size"], row["intrinsics"])
+    people = [person for person in row["annotations"] if not person["iscrowd"] and not person["keypoints_3d"]]
+    flagged = np.reshape([person["keypoints"] for person in people], (len(people), len(skeleton), 3))
+    for person, joints, points in zip(
+        people, flagged, labeller.points(seen_pixels(flagged), skeleton, camera), strict=True
+    ):
+        if np.isnan(points).any():
+            continue
+        labelled = {name for name, flag in zip(skeleton.joint_names, joints[:, 2], strict=True) if flag > 0}
+        for joint, (name, pixel) in enumerate(zip(skeleton.joint_names, camera.project(points), strict=True)):
+            is_supported = name not in labelled and any(group <= labelled for group in EVIDENCE.get(name, []))
+            if is_supported and ((pixel >= 0) & (pixel <= camera.image_size)).all():
+                joints[joint] = *pixel, 1
+        person.update(keypoints=joints.ravel().tolist(), keypoints_3d=points.ravel().tolist())
 
 
-def make_row(image: CocoImage, lifter: Lifter | None, on_body: bool) -> dict[str, Any]:
-    if (size := read_image(image.path).size) != image.size:
-        raise ValueError(f"{image.path} is {size} pixels as displayed, but was annotated at {image.size}.")
-    people = []
-    for annotation in image.annotations:
-        flagged = np.array(annotation.get("keypoints") or np.zeros(3 * len(COCO)), float)
-        if flagged.shape != (3 * len(COCO),) or len(box := annotation.get("bbox") or []) != 4:
-            raise ValueError(f"Annotation {annotation.get('id')} of {image.path.name} needs a bbox and 17 keypoints.")
-        people.append(
-            {
-                "keypoints": np.nan_to_num(COCO.convert(flagged.reshape(-1, 3), BODY if on_body else COCO)),
-                "bbox": box,
-                "area": annotation.get("area") or AREA_PER_BOX * box[2] * box[3],
-                "iscrowd": int(annotation.get("iscrowd", 0)),
-            }
-        )
-    if lifter:
-        lifter.label(people, Camera.for_image(size))
-    return {
-        "name": image.path.name,
-        "image": {"bytes": image.path.read_bytes(), "path": image.path.name},
-        "annotations": [person | {"keypoints": person["keypoints"].ravel().tolist()} for person in people],
-    }
+def make_rows(
+    files: list[tuple[Skeleton, list[CocoImage]]], target: Skeleton, labeller: DepthLabeller | None
+) -> Iterator[dict[str, Any]]:
+    for source, images in files:
+        if lost := set(source.joint_names) - set(target.joint_names):
+            raise ValueError(f"The dataset's skeleton, {target.name}, has no place for: {', '.join(sorted(lost))}.")
+        for row in coco_rows(images, source):
+            for person in row["annotations"]:
+                flagged = source.convert(np.reshape(person["keypoints"], (-1, 3)), target)
+                person["keypoints"] = np.nan_to_num(flagged).ravel().tolist()
+                if points := person["keypoints_3d"]:
+                    person["keypoints_3d"] = source.convert(np.reshape(points, (-1, 3)), target).ravel().tolist()
+            if labeller:
+                add_model_labels(row, labeller)
+            yield row | {"image": {"bytes": Path(row["image"]["path"]).read_bytes(), "path": row["name"]}}
 
 
-def make_rows(files: list[Path], folders: list[Path], lifter: Lifter | None, on_body: bool) -> Iterator[dict[str, Any]]:
+def read_files(files: list[Path], folders: list[Path]) -> list[tuple[Skeleton, list[CocoImage]]]:
     if folders and len(folders) != len(files):
         raise ValueError("Give one image folder for each annotation file, or none.")
-    for index, file in enumerate(files):
-        for image in tqdm(read_coco(file, folders[index] if folders else None), desc=str(file), disable=None):
-            yield make_row(image, lifter, on_body)
+    return [read_coco(file, folder) for file, folder in zip_longest(files, folders)]
 
 
 def main() -> None:
@@ -101,17 +77,17 @@ def main() -> None:
         parser.add_argument(
             f"--{split}-images", type=Path, nargs="+", default=[], help="if not beside them or in images/"
         )
-    parser.add_argument("--lifter", help="a DC-GCT checkpoint with the body skeleton, such as dcgct-body")
+    parser.add_argument("--lifter", help="a DC-GCT checkpoint, such as dcgct-body")
     parser.add_argument("--output-dir", type=Path, required=True)
     args = parser.parse_args()
 
-    lifter = Lifter(args.lifter) if args.lifter else None
-    splits = {"train": make_rows(args.train, args.train_images, lifter, bool(lifter))}
+    labeller = DepthLabeller(args.lifter) if args.lifter else None
+    train = read_files(args.train, args.train_images)
+    skeleton = labeller.skeleton if labeller else train[0][0]
+    splits = {"train": make_rows(train, skeleton, labeller)}
     if args.validation:
-        splits["validation"] = make_rows(args.validation, args.validation_images, None, bool(lifter))
-    print(
-        f"Wrote images to {args.output_dir}: {write_dataset(args.output_dir, IMAGES, BODY if lifter else COCO, splits)}"
-    )
+        splits["validation"] = make_rows(read_files(args.validation, args.validation_images), skeleton, None)
+    print(f"Wrote images to {args.output_dir}: {write_dataset(args.output_dir, IMAGES, skeleton, splits)}")
 
 
 if __name__ == "__main__":

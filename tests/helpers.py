@@ -1,7 +1,12 @@
 """Small models and made-up data that several test files share."""
 
 import io
+import json
+import os
+import re
 import runpy
+import socket
+import subprocess
 import sys
 from pathlib import Path
 from unittest import mock
@@ -9,6 +14,7 @@ from unittest import mock
 import numpy as np
 import torch
 from PIL import Image, ImageDraw
+from safetensors.torch import load_file
 from scipy.spatial.transform import Rotation
 from transformers import ResNetConfig
 
@@ -138,9 +144,90 @@ def write_image_dataset(folder, people_per_image=(1, 2, 0, 1, 2, 1), with_3d=Tru
     for index, count in enumerate(people_per_image):
         image, entry = scene(random_people(count, rng, 0.2, (3, 4)), with_3d=with_3d)
         image.save(buffer := io.BytesIO(), "PNG")
-        rows.append({"name": f"{index}.png", "image": {"bytes": buffer.getvalue()}, **entry})
+        rows.append({"name": f"{index}.png", "image": {"bytes": buffer.getvalue()}, "image_size": image.size, **entry})
     write_dataset(folder, IMAGES, BODY, {"train": rows, "validation": rows[:3]})
     return str(folder)
+
+
+def write_coco(folder, images=10, skeleton=BODY, with_3d=False, change=lambda content: None):
+    """A person_keypoints.json with its pictures in images/. `change` edits the content before it is saved."""
+    (folder / "images").mkdir(parents=True)
+    rng, links = np.random.default_rng(0), [[parent + 1, child + 1] for parent, child in skeleton.bones]
+    content = {
+        "images": [],
+        "annotations": [],
+        "categories": [{"id": 1, "keypoints": skeleton.joint_names, "skeleton": links}],
+    }
+    for index in range(images):
+        image, entry = scene(random_people(1 + index % 2, rng, 0.2, (3, 4)), with_3d=with_3d)
+        image.save(folder / "images" / f"{index}.png")
+        content["images"].append({"id": index, "file_name": f"{index}.png", "width": 96, "height": 64})
+        for person in entry["annotations"]:
+            joints = BODY.convert(np.reshape(person["keypoints"], (-1, 3)), skeleton)
+            joints[np.isnan(joints[:, 0])] = *person["bbox"][:2], 2
+            ids = {"id": len(content["annotations"]), "image_id": index, "category_id": 1}
+            content["annotations"].append(person | ids | {"keypoints": joints.ravel().tolist()})
+    change(content)
+    (path := folder / "person_keypoints.json").write_text(json.dumps(content))
+    return str(path)
+
+
+def write_joint_pairs(path, rows=60, **changes):
+    people = random_people(rows, np.random.default_rng(0))[:, :17]
+    pixels = Camera.for_image((640, 480)).project(people)
+    arrays = {"keypoints_2d": pixels, "keypoints_3d": people, "skeleton": "coco17", "image_size": (640, 480)}
+    arrays |= {name: change(arrays.get(name)) for name, change in changes.items()}
+    np.savez(path, **{name: values for name, values in arrays.items() if values is not None})
+    return str(path)
+
+
+def write_recipe(path, model_type, data, **fields):
+    """A recipe for a tiny model."""
+    recipe = {
+        "model_type": model_type,
+        "data": [data],
+        "max_steps": 6,
+        "batch_size": 4,
+        "learning_rate": 1e-3,
+        "log_every": 1,
+    }
+    if model_type == "edd":
+        recipe["config"] = {"backbone_config": TINY_BACKBONE, **TINY_EDD}
+        recipe |= {"augmentation": {"crop_sizes": [64]}, "processor": {"size": {"longest_edge": 96}}}
+    else:
+        recipe["config"] = {"skeleton": "body", "hidden_size": 40, "num_hidden_layers": 1, "num_attention_heads": 2}
+    path.write_text(json.dumps(recipe | fields))
+    return str(path)
+
+
+def read_log(run, key):
+    return [record[key] for record in map(json.loads, (run / "log.jsonl").read_text().splitlines()) if key in record]
+
+
+def same_weights(first, second):
+    first, second = (load_file(Path(run, "model.safetensors")) for run in (first, second))
+    return first.keys() == second.keys() and all(torch.equal(first[name], second[name]) for name in first)
+
+
+def environment(**variables):
+    """For a child process that finds the installed commands."""
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    return os.environ | {"PATH": path, "OMP_NUM_THREADS": "1"} | variables
+
+
+def launch_two_processes(*arguments):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    launch = f"accelerate launch --multi_gpu --num_processes 2 --main_process_ip 127.0.0.1 --main_process_port {port}"
+    variables = environment(ACCELERATE_USE_CPU="true", GLOO_SOCKET_IFNAME="lo")
+    return subprocess.run(
+        [*launch.split(), *map(str, arguments)], env=variables, capture_output=True, text=True, timeout=300
+    )
+
+
+def code_blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
 
 
 def run_script(path, *arguments):

@@ -7,14 +7,15 @@ import transformers
 
 from .. import __version__
 from ..core.errors import user_errors
-from . import predict
+from . import predict, push
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="hf-pose3d", description="3D human pose, in metres.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    predict.add_command(commands)
+    for command in (predict, push):
+        command.add_command(commands)
     args = parser.parse_args(argv)
     transformers.logging.disable_progress_bar()
     with user_errors():

@@ -7,13 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 import transformers
+from accelerate import PartialState
 from tqdm import tqdm
 
 from ..checkpoints import resolve_checkpoint
 from ..core import SKELETONS, Camera, Poses
 from ..formats.images import list_photos
 from ..models.edd.image_processing_edd import DEFAULT_THRESHOLD
+from ..pipelines.sharding import map_over_processes
 from ..saving import writer_for
 
 
@@ -38,21 +41,30 @@ def run(args: argparse.Namespace) -> int:
     if args.example:
         photos.append(Path(str(files("skimage") / "data" / "camera.png")))
     _check_arguments(args, photos)
+    processes = PartialState(cpu=args.device == "cpu")
     options = {"threshold": args.threshold, "intrinsics": args.intrinsics}
-    estimate = transformers.pipeline(
-        "pose-estimation-3d", resolve_checkpoint(args.model), device=args.device, **options
-    )
+    estimate = transformers.pipeline("pose-estimation-3d", resolve_checkpoint(args.model), device="cpu", **options)
+    # A pipeline ignores its device argument when there are several processes.
+    estimate.device = estimate.model.to(args.device or processes.device).device
+    is_quiet = len(photos) == 1 or not processes.is_main_process
+    progress = tqdm(total=len(photos), unit="photo", disable=is_quiet or None)
 
-    results = []
-    for photo in tqdm(photos, unit="photo", disable=None if len(photos) > 1 else True):
+    def predict(index: int) -> Poses | None:
+        progress.update(min(processes.num_processes, len(photos) - index))
         try:
-            poses = estimate(photo)
+            poses = estimate(photos[index])
         except (ValueError, OSError) as error:
-            tqdm.write(f"error: {error}", sys.stderr)
-            continue
-        results.append(poses.to_skeleton(args.skeleton) if args.skeleton else poses)
-        tqdm.write(f"{photo.name}: {_describe(poses)}")
+            progress.write(f"error: {error}", sys.stderr)
+            return None
+        progress.write(f"{photos[index].name}: {_describe(poses)}")
+        return poses.to_skeleton(args.skeleton) if args.skeleton else poses
 
+    with progress:
+        results = [poses for poses in map_over_processes(predict, len(photos)) if poses is not None]
+    processes.destroy_process_group()
+    # Only the writer reports failure: the launcher would stop it as soon as another process did.
+    if not processes.is_main_process:
+        return 0
     if results:
         joined = Poses.concatenate(results)
         for path in args.output:
@@ -70,6 +82,10 @@ def _check_arguments(args: argparse.Namespace, photos: list[Path]) -> None:
     if not 0 <= args.threshold <= 1:
         raise ValueError(f"--threshold must be between 0 and 1, got {args.threshold}.")
     Camera.for_image((1, 1), args.intrinsics)
+    try:
+        torch.empty(0, device=args.device)
+    except (RuntimeError, AssertionError) as error:
+        raise ValueError(f"--device {args.device} is not available here. Use cpu, or leave it out.") from error
     inputs = {photo.resolve() for photo in photos}
     for path in args.output:
         writer_for(path)

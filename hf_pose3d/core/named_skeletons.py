@@ -47,13 +47,15 @@ def _both(parts: str) -> list[str]:
     return [f"{side}_{part}" for part in parts.split() for side in ("left", "right")]
 
 
-def _human(name: str, joints: list[str], **special_parents: str) -> Skeleton:
-    def parent(joint: str) -> str | None:
-        side = next((side for side in ("left_", "right_") if joint.startswith(side)), "")
-        candidates = _PARENT_CANDIDATES[joint.removeprefix(side)].split()
-        return next((option for part in candidates for option in (side + part, part) if option in joints), None)
+def human_parent(joint: str, joints: list[str]) -> str | None:
+    """The one of `joints` on which `joint` hangs in a person, if any."""
+    side = next((side for side in ("left_", "right_") if joint.startswith(side)), "")
+    candidates = _PARENT_CANDIDATES.get(joint.removeprefix(side), "").split()
+    return next((option for part in candidates for option in (side + part, part) if option in joints), None)
 
-    return Skeleton.from_tree({joint: parent(joint) for joint in joints} | special_parents, name)
+
+def _human(name: str, joints: list[str], **special_parents: str) -> Skeleton:
+    return Skeleton.from_tree({joint: human_parent(joint, joints) for joint in joints} | special_parents, name)
 
 
 def _wholebody() -> Skeleton:

@@ -1,95 +1,64 @@
-"""Training batches for EDD: augmented crops round people."""
+"""Training batches for EDD."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
-from datasets import Dataset
-from PIL import Image, ImageEnhance
+from datasets import Dataset, concatenate_datasets
+from PIL import Image
 
-from ..core import Skeleton, get_skeleton
+from ..core import Camera, get_skeleton
 from ..core.images import to_rgb
 from ..models.edd import EDDImageProcessor
 from ..models.edd.people import People
+from .batches import EVERYTHING, Samples
+from .depth_labels import DepthLabeller
+from .image_augmentation import ImageAugmentation
 from .schemas import skeleton_of
 
-# Less than this of a person is too little to learn from, and too much to call background.
-_MIN_JOINTS, _MIN_AREA = 3, 15**2
 
+class ImageSamples(Samples):
+    """Each image is a sample, read from disk when it is needed.
 
-@dataclass
-class ImageAugmentation:
-    """Ranges are [low, high], drawn log-uniformly.
-
-    Attributes:
-        crop_sizes: Sides of the square crops; each batch draws one.
-        person_size: The longer side of the chosen person's box, as a share of the crop.
-        zoom: Limits on the magnification that this takes.
-        rotation: Deviation in degrees, for half of the crops.
-        flip: The chance of a mirror image.
-        colour: The largest change of brightness, contrast and saturation.
-        grey: The chance of losing all colour.
+    Args:
+        depth_labeller: A lifter's name or folder. It labels depth where the data has none, which keeps the model's
+            depth from drifting. None leaves such people without.
     """
 
-    crop_sizes: list[int] = field(default_factory=lambda: [256])
-    person_size: list[float] = field(default_factory=lambda: [0.25, 1.4])
-    zoom: list[float] = field(default_factory=lambda: [0.55, 2.5])
-    rotation: float = 15.0
-    flip: float = 0.5
-    colour: float = 0.35
-    grey: float = 0.08
-
-    def __call__(
-        self, image: Image.Image, people: People, skeleton: Skeleton, side: int, rng: np.random.Generator
-    ) -> tuple[Image.Image, People]:
-        affine = self._draw_crop(image.size, people, side, rng)
-        inverse = np.linalg.inv(np.vstack([affine, [0, 0, 1]]))[:2].ravel().tolist()
-        fill = tuple(rng.integers(60, 190, 3).tolist())
-        crop = image.transform((side, side), Image.Transform.AFFINE, inverse, Image.Resampling.BILINEAR, fillcolor=fill)
-        enhancers: list[Any] = [ImageEnhance.Brightness, ImageEnhance.Contrast, ImageEnhance.Color]
-        for enhancer in enhancers:
-            crop = enhancer(crop).enhance(1 + rng.uniform(-self.colour, self.colour))
-        if rng.random() < self.grey:
-            crop = crop.convert("L").convert("RGB")
-        return crop, people.transformed(affine, skeleton).framed((side, side), _MIN_JOINTS, _MIN_AREA)
-
-    def _draw_crop(
-        self, image_size: tuple[int, int], people: People, side: int, rng: np.random.Generator
-    ) -> np.ndarray:
-        box = rng.choice(people.boxes) if len(people.boxes) else np.array([0, 0, *image_size])
-        wanted = side * np.exp(rng.uniform(*np.log(self.person_size)))
-        zoom = np.clip(wanted / max(*(box[2:] - box[:2]), 1), self.zoom[0], self.zoom[1])
-        centre = (box[:2] + box[2:]) / 2 + rng.uniform(-0.3, 0.3, 2) * side / zoom
-        # Stay on the photo, where there is room: filler costs as much to train on and teaches nothing.
-        margin = np.minimum(0.45 * side / zoom, np.divide(image_size, 2))
-        centre = np.clip(centre, margin, image_size - margin)
-
-        angle = np.radians(rng.normal(0, self.rotation)) * (rng.random() < 0.5)
-        stretch = np.exp(rng.uniform(-0.04, 0.04))
-        scales = zoom * np.array([stretch * (-1 if rng.random() < self.flip else 1), 1 / stretch])
-        linear = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * scales
-        return np.column_stack([linear, side / 2 - linear @ centre])
-
-
-class ImageSamples:
-    """Each image is a sample, read from disk when it is needed."""
-
-    def __init__(self, dataset: Dataset, processor: EDDImageProcessor, augmentation: ImageAugmentation) -> None:
-        self.dataset, self.processor, self.augmentation = dataset, processor, augmentation
+    def __init__(
+        self,
+        datasets: Sequence[Dataset],
+        processor: EDDImageProcessor,
+        augmentation: ImageAugmentation | None = None,
+        depth_labeller: str | None = "dcgct-body",
+    ) -> None:
+        self.dataset, self.sizes = concatenate_datasets(list(datasets)), [len(dataset) for dataset in datasets]
+        self.processor, self.augmentation = processor, augmentation or ImageAugmentation()
         self.skeleton = get_skeleton(processor.skeleton)
+        labeller = DepthLabeller(depth_labeller) if depth_labeller else None
+        self.labeller = labeller if labeller and labeller.suits(self.skeleton) else None
 
-    def __len__(self) -> int:
-        return len(self.dataset)
+    def read(self, row: dict[str, Any]) -> tuple[Image.Image, People]:
+        image = to_rgb(row["image"])
+        people = self.processor.read_people(row | {"skeleton": skeleton_of(row)}, image.size)
+        if self.labeller:
+            camera = Camera.for_image(image.size, row["intrinsics"])
+            people = self.labeller.complete(people, self.skeleton, camera, self.processor.depth_axis)
+        return image, people
 
-    def __call__(self, indices: np.ndarray, rng: np.random.Generator) -> dict[str, Any]:
+    def build(self, indices: np.ndarray, rng: np.random.Generator, share: slice = EVERYTHING) -> dict[str, Any]:
         side = int(rng.choice(self.augmentation.crop_sizes))
         crops, labels = [], []
-        for index in indices.tolist():
-            row = self.dataset[index]
-            image = to_rgb(row["image"])
-            people = self.processor.read_people(row | {"skeleton": skeleton_of(row)}, image.size)
-            crop, people = self.augmentation(image, people, self.skeleton, side, rng)
+        for index, own_rng in zip(indices[share].tolist(), rng.spawn(len(indices))[share], strict=True):
+            image, people = self.read(self.dataset[index])
+            # A large photo is first brought down to the size at which the model will meet it.
+            size = self.processor.input_size(image.size)
+            if size[0] < image.width and size[1] < image.height:
+                scaling = np.diag(np.divide(size, image.size)) @ np.eye(2, 3)
+                people = people.transformed(scaling, self.skeleton)
+                image = image.resize(size, Image.Resampling.BILINEAR, reducing_gap=3)
+            crop, people = self.augmentation(image, people, self.skeleton, side, own_rng)
             crops.append(crop)
             labels.append({name: torch.from_numpy(values) for name, values in people.to_labels(crop.size).items()})
         return {"pixel_values": torch.from_numpy(self.processor.stack(crops)["pixel_values"]), "labels": labels}

@@ -12,8 +12,10 @@ from ..core import Skeleton, get_skeleton
 class PoseAugmentation:
     """Ranges are [low, high]. Joints are named without their side.
 
+    The fields from `bone_scales` to `distance` apply only to motion capture, which has no 2D of its own.
+
     Attributes:
-        flip: The chance of a mirror image. The only field that also applies to data with its own 2D.
+        flip: The chance of a mirror image.
         bone_scales: A range of factors on the bone that ends at each joint.
         joint_shifts: A range of metres by which a joint alone slides along its bone: datasets disagree on its place.
         joint_jitter: Deviation of each joint, in metres.
@@ -76,8 +78,8 @@ class PoseAugmentation:
 
     def detect(self, pixels: np.ndarray, skeleton: Skeleton, rng: np.random.Generator) -> np.ndarray:
         """Add a detector's noise, and make the joints that it would not report NaN."""
-        count, _, joints, _ = pixels.shape
-        spread = np.sqrt(np.nanvar(pixels, axis=2, keepdims=True).sum(-1, keepdims=True))
+        count, frames, joints, _ = pixels.shape
+        spread = np.sqrt(np.ma.masked_invalid(pixels).var(2, keepdims=True).sum(-1, keepdims=True).filled(0))
         noise = self.pixel_noise * rng.random((count, 1, 1, 1)) ** 3 * rng.standard_t(4, pixels.shape)
 
         layouts = [np.isin(skeleton.joint_names, get_skeleton(name).joint_names) for name in self.input_skeletons]
@@ -92,9 +94,11 @@ class PoseAugmentation:
         kept = rng.random((count, joints)) >= np.where(is_face, face_loss_rate, loss_rate)
 
         angle = np.where(rng.random(count) < 0.8, rng.normal(0, 0.1, count), rng.uniform(0, 2 * np.pi, count))
-        along = np.einsum("njd,dn->nj", np.nan_to_num(pixels[:, 0]), [np.sin(angle), np.cos(angle)])
-        edge = along.min(1) + np.ptp(along, axis=1) * rng.uniform(0.22, 0.95, count)
+        along = np.einsum("njd,dn->nj", pixels[:, frames // 2], [np.sin(angle), np.cos(angle)])
+        nearest, farthest = np.fmin.reduce(along, 1), np.fmax.reduce(along, 1)
+        edge = nearest + (farthest - nearest) * rng.uniform(0.22, 0.95, count)
         kept &= (along <= edge[:, None]) | (rng.random((count, 1)) >= self.truncation)
 
-        seen = np.where((reported & kept).sum(1, keepdims=True) >= 4, reported & kept, reported)
+        enough = (reported & kept & np.isfinite(along)).sum(1, keepdims=True) >= 4
+        seen = reported & (kept | ~enough)
         return np.where(seen[:, None, :, None], pixels + spread * noise, np.nan)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from functools import cache
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -17,7 +18,13 @@ from ..formats.atomic import atomic_output, require_new_folder
 FORMAT_VERSION = 1
 _ROWS_PER_GROUP = 100
 _FLOATS = List(Value("float32"))  # flat lists read some twenty times faster than Array2D
-_SHARED = {"format_version": Value("int32"), "skeleton": Value("string"), "name": Value("string")}
+_SHARED = {
+    "format_version": Value("int32"),
+    "skeleton": Value("string"),
+    "name": Value("string"),
+    "image_size": List(Value("int32")),
+    "intrinsics": _FLOATS,
+}
 
 SEQUENCES = Features(
     _SHARED
@@ -25,15 +32,12 @@ SEQUENCES = Features(
         "fps": Value("float32"),
         "keypoints_3d": _FLOATS,
         "keypoints_2d": _FLOATS,
-        "intrinsics": _FLOATS,
-        "image_size": List(Value("int32")),
     }
 )
 IMAGES = Features(
     _SHARED
     | {
         "image": Image(),
-        "intrinsics": _FLOATS,
         "annotations": List(
             {
                 "keypoints": _FLOATS,
@@ -47,20 +51,28 @@ IMAGES = Features(
 )
 
 
+def _to_table(rows: Iterable[dict[str, Any]], schema: Features, skeleton: Skeleton) -> pa.Table:
+    shared = {"format_version": FORMAT_VERSION, "skeleton": json.dumps(skeleton_to_config(skeleton))}
+    return pa.Table.from_pylist([shared | row for row in rows], schema.arrow_schema)
+
+
+def rows_to_dataset(rows: Iterable[dict[str, Any]], schema: Features, skeleton: Skeleton) -> Dataset:
+    return Dataset(_to_table(rows, schema, skeleton))
+
+
 def write_dataset(
     folder: str | PathLike[str], schema: Features, skeleton: Skeleton, splits: Mapping[str, Iterable[dict[str, Any]]]
 ) -> dict[str, int]:
     """Stream each split's rows into a new folder, and return the row counts."""
     require_new_folder(folder)
-    shared = {"format_version": FORMAT_VERSION, "skeleton": json.dumps(skeleton_to_config(skeleton))}
     counts = dict.fromkeys(splits, 0)
     with atomic_output(folder) as staged:
         staged.mkdir()
         for split, rows in splits.items():
             remaining = iter(rows)
             with pq.ParquetWriter(staged / f"{split}.parquet", schema.arrow_schema) as writer:
-                while group := [shared | row for row in islice(remaining, _ROWS_PER_GROUP)]:
-                    writer.write_table(pa.Table.from_pylist(group, schema.arrow_schema))
+                while group := list(islice(remaining, _ROWS_PER_GROUP)):
+                    writer.write_table(_to_table(group, schema, skeleton))
                     counts[split] += len(group)
             if not counts[split]:
                 raise ValueError(f"The {split} split has no rows.")
@@ -72,7 +84,10 @@ def read_dataset(path: str | PathLike[str], schema: Features) -> dict[str, Datas
     is_folder = Path(path).is_dir()
     if is_folder and not any(Path(path).rglob("*.parquet")):
         raise FileNotFoundError(f"{path} holds no parquet files. Prepare it with a script in datasets_scripts/.")
-    splits = dict(load_dataset(str(Path(path).resolve()) if is_folder else str(path)))
+    try:
+        splits = dict(load_dataset(str(Path(path).resolve()) if is_folder else str(path)))
+    except (OSError, ValueError) as error:
+        raise OSError(f"{path} is not a folder or a Hub dataset that can be read: {error}") from error
     for split in splits.values():
         if missing := set(schema) - set(split.column_names):
             raise ValueError(f"{path} is not a dataset for this model: it lacks the columns {sorted(missing)}.")
@@ -82,4 +97,9 @@ def read_dataset(path: str | PathLike[str], schema: Features) -> dict[str, Datas
 
 
 def skeleton_of(row: Mapping[str, Any]) -> Skeleton:
-    return get_skeleton(json.loads(row["skeleton"]))
+    return _parse_skeleton(str(row["skeleton"]))
+
+
+@cache
+def _parse_skeleton(text: str) -> Skeleton:
+    return get_skeleton(json.loads(text))

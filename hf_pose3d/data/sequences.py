@@ -10,6 +10,7 @@ from datasets import Dataset
 from ..core import Camera, get_skeleton
 from ..core.camera import project
 from ..models.dcgct import DCGCTProcessor
+from .batches import EVERYTHING, Samples
 from .pose_augmentation import PoseAugmentation
 from .schemas import skeleton_of
 
@@ -17,65 +18,71 @@ _VIRTUAL_CAMERA = Camera.for_image((1000, 1000))
 _LOW_PELVIS = 0.6
 
 
-class SequenceSamples:
+class SequenceSamples(Samples):
     """Each frame is a sample. Clips without 2D are motion capture, and are filmed by a fresh camera every time."""
 
     def __init__(
-        self, datasets: Sequence[Dataset], processor: DCGCTProcessor, num_frames: int, augmentation: PoseAugmentation
+        self,
+        datasets: Sequence[Dataset],
+        processor: DCGCTProcessor,
+        augmentation: PoseAugmentation | None = None,
+        num_frames: int = 1,
     ) -> None:
-        self.processor, self.num_frames, self.augmentation = processor, num_frames, augmentation
+        self.processor, self.augmentation, self.num_frames = processor, augmentation or PoseAugmentation(), num_frames
         self.skeleton = get_skeleton(processor.skeleton)
         clips = [self._read_clip(row) for dataset in datasets for row in dataset.with_format("numpy")]
-        points, pixels, cameras = zip(*clips, strict=True)
+        points, pixels, cameras, is_sequence = zip(*clips, strict=True)
         self.points, self.pixels, self.cameras = np.concatenate(points), np.concatenate(pixels), np.stack(cameras)
-        self.clip_starts = np.cumsum([0, *map(len, points)])
+        self.is_sequence, self.clip_starts = np.array(is_sequence), np.cumsum([0, *map(len, points)])
 
         is_capture = np.repeat(np.isnan(self.cameras[:, 0]), np.diff(self.clip_starts))
-        pelvis_height = self.skeleton.origin(self.points)[:, 0, 1] - np.nanmin(self.points[..., 1], axis=1)
-        visits = 1 + augmentation.low_pose_repeats * (is_capture & (pelvis_height < _LOW_PELVIS))
-        self.frames = np.repeat(np.arange(len(self.points)), visits)
+        origins = self.skeleton.origin(self.points)[:, 0]
+        is_low = is_capture & (origins[:, 1] - self.points[..., 1].min(1) < _LOW_PELVIS)
+        is_usable = np.isfinite(origins).all(1) & (is_capture | np.isfinite(self.pixels).any((1, 2)))
+        self.frames = np.repeat(np.arange(len(origins)), is_usable + self.augmentation.low_pose_repeats * is_low)
+        dataset_starts = self.clip_starts[np.cumsum([0, *map(len, datasets)])]
+        self.sizes = np.diff(np.searchsorted(self.frames, dataset_starts)).tolist()
+        if not all(self.sizes):
+            origin_names = " and ".join(self.skeleton.joint_names[joint] for joint in self.skeleton.origin_joints)
+            raise ValueError(f"A dataset has no frame with a 3D {origin_names}, from which poses are measured.")
 
-    def __len__(self) -> int:
-        return len(self.frames)
-
-    def __call__(self, indices: np.ndarray, rng: np.random.Generator) -> dict[str, torch.Tensor]:
-        frames, middle = self.frames[indices], self.num_frames // 2
+    def observe(self, indices: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """(N, J, 3) true poses, their (N, T, J, 2) pixels, and (N, 6) intrinsics with image sizes."""
+        frames, middle, augment = self.frames[indices], self.num_frames // 2, self.augmentation
         clips = np.searchsorted(self.clip_starts, frames, side="right") - 1
-        first, last = self.clip_starts[clips, None], self.clip_starts[clips + 1, None] - 1
-        windows = np.clip(frames[:, None] + np.arange(-middle, middle + 1), first, last)
+        windows = frames[:, None] + np.arange(-middle, middle + 1) * self.is_sequence[clips, None]
+        windows = windows.clip(self.clip_starts[clips, None], self.clip_starts[clips + 1, None] - 1)
         points, pixels, cameras = self.points[windows], self.pixels[windows], self.cameras[clips]
 
-        is_capture = np.isnan(cameras[:, 0])
-        if is_capture.any():
-            points[is_capture], pixels[is_capture], cameras[is_capture] = self._film(points[is_capture], rng)
-        batch = self.processor.normalize(pixels, cameras[:, :4], cameras[:, 4:], points[:, middle])
+        if (is_capture := np.isnan(cameras[:, 0])).any():
+            filmed = augment.film(augment.vary_body(points[is_capture], self.skeleton, rng), self.skeleton, rng)
+            points[is_capture], pixels[is_capture] = filmed, project(filmed, _VIRTUAL_CAMERA.intrinsics)
+            cameras[is_capture] = [*_VIRTUAL_CAMERA.intrinsics, *_VIRTUAL_CAMERA.image_size]
+        cameras[:, :2] *= np.exp(rng.normal(0, augment.focal_error, (len(frames), 1)))
+        return points[:, middle], augment.detect(pixels, self.skeleton, rng), cameras
 
-        flipped = rng.random(len(frames)) < self.augmentation.flip
+    def build(self, indices: np.ndarray, rng: np.random.Generator, share: slice = EVERYTHING) -> dict[str, Any]:
+        points, pixels, cameras = self.observe(indices, rng)
+        batch = self.processor.normalize(pixels, cameras[:, :4], cameras[:, 4:], points)
+        flipped = rng.random(len(indices)) < self.augmentation.flip
         for name, values in batch.items():
             mirrored = values[flipped].take(self.skeleton.mirror_order, axis=-1 if name == "joint_mask" else -2)
             if name != "joint_mask":
                 mirrored[..., 0] *= -1
             values[flipped] = mirrored
-        return {name: torch.from_numpy(values) for name, values in batch.items()}
+        return {name: torch.from_numpy(values[share]) for name, values in batch.items()}
 
-    def _film(self, world: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        augment = self.augmentation
-        points = augment.film(augment.vary_body(world, self.skeleton, rng), self.skeleton, rng)
-        pixels = augment.detect(project(points, _VIRTUAL_CAMERA.intrinsics), self.skeleton, rng)
-        cameras = np.tile([*_VIRTUAL_CAMERA.intrinsics, *_VIRTUAL_CAMERA.image_size], (len(world), 1))
-        cameras[:, :2] *= np.exp(rng.normal(0, augment.focal_error, (len(world), 1)))
-        return points, pixels, cameras
-
-    def _read_clip(self, row: dict[str, Any]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        source = skeleton_of(row)
-        points = source.convert(row["keypoints_3d"].reshape(-1, len(source), 3), self.skeleton, derive=True)
+    def _read_clip(self, row: dict[str, Any]) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
+        source, is_sequence = skeleton_of(row), row["fps"] is not None and row["fps"] > 0
+        points = row["keypoints_3d"].reshape(-1, len(source), 3)
         if row["keypoints_2d"] is None:
+            points = source.convert(points, self.skeleton, derive=True)
             if np.isnan(points).any():
                 raise ValueError(f"Clip {row['name']} has no 2D, so it needs every joint of the model in every frame.")
-            return points, np.full_like(points[..., :2], np.nan), np.full(6, np.nan)
-        pixels = row["keypoints_2d"].reshape(-1, len(source), 2)
-        if len(pixels) != len(points):
-            raise ValueError(f"Clip {row['name']} has {len(pixels)} frames of 2D but {len(points)} of 3D.")
+            return points, np.full_like(points[..., :2], np.nan), np.full(6, np.nan), is_sequence
         camera = Camera.for_image(row["image_size"], row["intrinsics"])
-        pixels = source.convert(pixels, self.skeleton, derive=not self.processor.use_joint_mask)
-        return points, pixels, np.array([*camera.intrinsics, *camera.image_size])
+        pixels = source.convert(
+            row["keypoints_2d"].reshape(-1, len(source), 2), self.skeleton, derive=not self.processor.use_joint_mask
+        )
+        camera_row = np.array([*camera.intrinsics, *camera.image_size])
+        return self.processor.convert_labels(points, source), pixels, camera_row, is_sequence

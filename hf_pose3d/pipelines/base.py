@@ -12,6 +12,15 @@ class PosePipeline(Pipeline):
 
     # The options that preprocess, _forward and postprocess take.
     options: ClassVar[tuple[set[str], set[str], set[str]]]
+    model_class: ClassVar[type]
+
+    def __init__(self, model: Any, *args: Any, **kwargs: Any) -> None:
+        if not isinstance(model, self.model_class):
+            raise ValueError(f"{kwargs.get('task')} needs {self.model_class.__name__}, not {type(model).__name__}.")
+        super().__init__(model, *args, **kwargs)
+
+    def push_to_hub(self, repo_id: str, **options: Any) -> Any:  # type: ignore[override]
+        return self.model.push_to_hub(repo_id, processor=self.image_processor or self.feature_extractor, **options)
 
     def _sanitize_parameters(self, **given: Any) -> tuple[dict[str, Any], ...]:
         known = set().union(*self.options)

@@ -13,13 +13,14 @@ from torch.utils.data import Dataset
 from ..core import Poses
 from ..core.images import to_rgb
 from ..formats.images import list_photos, read_image
-from ..models.edd import EDDImageProcessor
+from ..models.edd import EDDForPose3D, EDDImageProcessor
 from ..models.edd.image_processing_edd import DEFAULT_THRESHOLD
 from .base import PosePipeline
 
 
 class PoseEstimation3DPipeline(PosePipeline):
     _load_image_processor = True
+    model_class = EDDForPose3D
     options = ({"size"}, set(), {"threshold", "intrinsics"})
     image_processor: EDDImageProcessor
 

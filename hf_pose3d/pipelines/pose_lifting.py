@@ -8,7 +8,7 @@ import torch
 from numpy.typing import ArrayLike
 
 from ..core import Poses
-from ..models.dcgct import DCGCTOutput, DCGCTProcessor
+from ..models.dcgct import DCGCTModel, DCGCTOutput, DCGCTProcessor
 from .base import PosePipeline
 
 _BATCH_SIZE = 256
@@ -17,6 +17,7 @@ _CAMERA_OPTIONS = {"skeleton", "image_size", "intrinsics"}
 
 class PoseLiftingPipeline(PosePipeline):
     _load_feature_extractor = True
+    model_class = DCGCTModel
     options = (_CAMERA_OPTIONS, {"flip_average"}, _CAMERA_OPTIONS | {"fps"})
     feature_extractor: DCGCTProcessor
 

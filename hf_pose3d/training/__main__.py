@@ -1,7 +1,10 @@
 """`accelerate launch -m hf_pose3d.training`"""
 
 import argparse
+from collections.abc import Sequence
+from typing import Any
 
+import datasets
 import transformers
 
 from ..core.errors import user_errors
@@ -9,31 +12,46 @@ from .loop import train
 from .recipe import load_recipe, parse_yaml
 
 
-def main() -> None:
+def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(
         prog="accelerate launch -m hf_pose3d.training",
         description="Train DC-GCT or EDD. Run the same command again to resume.",
-        epilog="Any other recipe field can be set too, as in --max-steps 500 or --config.hidden-size 80.",
+        epilog="Any other recipe field can be set too, as in --max-steps 500 or --config.dropout 0.1.",
         allow_abbrev=False,
+        argument_default=argparse.SUPPRESS,
     )
     parser.add_argument("--recipe", required=True, help="a bundled recipe's name, or a YAML file")
     parser.add_argument("--output-dir", required=True)
-    parser.add_argument("--data", nargs="+", default=argparse.SUPPRESS, help="prepared datasets")
-    parser.add_argument("--model", default=argparse.SUPPRESS, help="a checkpoint to start from")
-    known, rest = parser.parse_known_args()
+    parser.add_argument("--model", help="a checkpoint to start from")
+    parser.add_argument("--data", nargs="+", help="COCO .json or .npz files, prepared folders or Hub datasets")
+    parser.add_argument("--data-weights", nargs="+", type=float, help="each one's share of the samples")
+    parser.add_argument("--validation-data", nargs="+", help="instead of the data's own validation split")
+    parser.add_argument("--log-with", nargs="+", metavar="TRACKER", help="such as tensorboard")
+    parser.add_argument("--push-to-hub", nargs="?", const=True, metavar="REPOSITORY", help="at every save; private")
+    known, rest = parser.parse_known_args(argv)
 
-    overrides = vars(known)
-    name, output_dir = overrides.pop("recipe"), overrides.pop("output_dir")
-    words = [part for word in rest for part in (word.split("=", 1) if word.startswith("--") else [word])]
-    if len(words) % 2 or not all(flag.startswith("--") for flag in words[::2]):
-        parser.error(f"expected --field value pairs, got: {' '.join(rest)}")
-    overrides |= {
-        flag[2:].replace("-", "_"): parse_yaml(text) for flag, text in zip(words[::2], words[1::2], strict=True)
-    }
     transformers.logging.disable_progress_bar()
-    train(load_recipe(name, overrides), output_dir)
+    datasets.disable_progress_bars()
+    with user_errors():
+        overrides = vars(known) | _read_overrides(rest)
+        name, output_dir = overrides.pop("recipe"), overrides.pop("output_dir")
+        train(load_recipe(name, overrides), output_dir)
+
+
+def _read_overrides(words: Sequence[str]) -> dict[str, Any]:
+    """`--field value` or `--field=value`, with YAML values. A field alone is true."""
+    overrides: dict[str, Any] = {}
+    field = None
+    for word in (part for text in words for part in (text.split("=", 1) if text.startswith("--") else [text])):
+        if word.startswith("--"):
+            field = word[2:].replace("-", "_")
+            overrides[field] = True
+        elif field:
+            overrides[field], field = parse_yaml(word), None
+        else:
+            raise ValueError(f"{word!r} follows no --field. Quote a list as one value, as in '[256, 320]'.")
+    return overrides
 
 
 if __name__ == "__main__":
-    with user_errors():
-        main()
+    main()

@@ -2,49 +2,68 @@
 
 from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 
 import numpy as np
-import torch
+from accelerate.utils import send_to_device
+from PIL import Image
 
-from ..data.pose_augmentation import PoseAugmentation
-from ..data.schemas import SEQUENCES
-from ..data.sequences import SequenceSamples
+from ..data import PoseAugmentation, SequenceSamples, open_sequences
 from ..evaluation.joint_errors import mpjpe, pa_mpjpe
 from ..models.dcgct import DCGCTConfig, DCGCTModel, DCGCTProcessor
+from ..pipelines.sharding import map_over_processes
+from ..visualization import draw_poses
 from .recipe import Recipe, build_checked
-from .task import Task, read_splits
+from .starting_model import load_starting_model
+from .task import NUM_PICTURES, Task, choose_skeleton, read_splits
 
-_VALIDATION_FRAMES = 4096
+_VALIDATION_BATCH = 256
 
 
 def dcgct_task(recipe: Recipe) -> Task:
     if recipe.processor or recipe.backbone:
         raise ValueError("A dcgct recipe has no processor or backbone field: its processor follows from the config.")
-    config = build_checked(DCGCTConfig, recipe.config, "config")
-    if recipe.model:
-        model = DCGCTModel.from_pretrained(recipe.model, dtype=torch.float32, **recipe.config)
-        processor = DCGCTProcessor.from_pretrained(recipe.model)
-    else:
-        model = DCGCTModel(config)
-        processor = DCGCTProcessor(config.skeleton, "rays" if config.camera_rays else "screen", config.use_joint_mask)
     augmentation = build_checked(PoseAugmentation, recipe.augmentation, "augmentation")
-    train, validation = read_splits(recipe, SEQUENCES)
-    samples = SequenceSamples(train, processor, model.config.num_frames, augmentation)
+    if recipe.model:
+        model = load_starting_model(DCGCTModel, recipe)
+    else:
+        model = DCGCTModel(build_checked(DCGCTConfig, recipe.config, "config"))
+    train, validation = read_splits(recipe, open_sequences)
+    model = model.with_skeleton(choose_skeleton(recipe, model.skeleton, train))
+    processor: DCGCTProcessor = model.default_processor()
 
-    evaluate = None
-    if validation:
-        clean = replace(augmentation, flip=0, low_pose_repeats=0, pixel_noise=0, joint_dropout=0, truncation=0)
-        evaluate = partial(_evaluate, model, SequenceSamples(validation, processor, model.config.num_frames, clean))
-    return Task(model, processor, samples, len(samples), evaluate)
+    # Motion capture is still filmed on varied bodies, but no keypoint is spoiled.
+    clean = replace(
+        augmentation, flip=0, low_pose_repeats=0, focal_error=0, pixel_noise=0, joint_dropout=0, truncation=0
+    )
+    samples = SequenceSamples(train, processor, augmentation, model.config.num_frames)
+    held_out = SequenceSamples(validation, processor, clean, model.config.num_frames) if validation else None
+    evaluate = partial(_evaluate, held_out) if held_out else None
+    return Task(model, processor, samples, evaluate, itemgetter("mpjpe"), partial(_draw, held_out or samples))
 
 
-def _evaluate(model: DCGCTModel, samples: SequenceSamples) -> dict[str, float]:
-    rng = np.random.default_rng(0)
-    indices = np.linspace(0, len(samples) - 1, min(len(samples), _VALIDATION_FRAMES)).astype(int)
-    predictions, labels = [], []
-    for start in range(0, len(indices), 256):
-        batch = samples(indices[start : start + 256], rng)
-        labels.append(batch.pop("labels").numpy())
-        predictions.append(model(**{name: value.to(model.device) for name, value in batch.items()}).poses.cpu().numpy())
-    predicted, truth = np.concatenate(predictions), np.concatenate(labels)
-    return {"mpjpe": mpjpe(predicted - model.skeleton.origin(predicted), truth), "pa_mpjpe": pa_mpjpe(predicted, truth)}
+def _evaluate(samples: SequenceSamples, model: DCGCTModel) -> dict[str, float]:
+    starts = range(0, len(samples), _VALIDATION_BATCH)
+
+    def measure(number: int) -> tuple[float, float, int, int]:
+        indices = np.arange(starts[number], min(starts[number] + _VALIDATION_BATCH, len(samples)))
+        batch = samples.build(indices, np.random.default_rng(number))
+        truth = batch.pop("labels").numpy()
+        predicted = model(**send_to_device(batch, model.device)).poses.cpu().numpy()
+        predicted = predicted - model.skeleton.origin(predicted)
+        return mpjpe(predicted, truth), pa_mpjpe(predicted, truth), np.isfinite(truth).all(-1).sum(), len(truth)
+
+    plain, aligned, joints, frames = np.transpose(map_over_processes(measure, len(starts)))
+    errors = {"mpjpe": np.average(plain, weights=joints), "pa_mpjpe": np.average(aligned, weights=joints)}
+    return {name: float(value) for name, value in errors.items()} | {"samples": int(frames.sum())}
+
+
+def _draw(samples: SequenceSamples, model: DCGCTModel) -> list[Image.Image]:
+    indices = np.linspace(0, len(samples) - 1, NUM_PICTURES).astype(int)
+    _, windows, cameras = samples.observe(indices, np.random.default_rng(0))
+    pictures = []
+    for window, camera in zip(windows, cameras, strict=True):
+        arguments = window[None], samples.skeleton, camera[4:], camera[:4]
+        outputs = model(**samples.processor(*arguments, return_tensors="pt").to(model.device))
+        pictures.append(draw_poses(samples.processor.post_process_pose_estimation(outputs, *arguments), height=320))
+    return pictures

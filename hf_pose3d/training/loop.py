@@ -1,96 +1,114 @@
 """The training loop."""
 
+import math
 import time
-from collections import Counter
 from pathlib import Path
 
-import numpy as np
 import torch
 from accelerate import Accelerator
-from accelerate.utils import send_to_device
+from accelerate.utils import broadcast_object_list
 from torch.utils.data import DataLoader
-from tqdm import tqdm
 
-from ..data.batches import StepBatches
+from ..data.batches import StepBatches, batch_shares
 from .dcgct_task import dcgct_task
 from .edd_task import edd_task
-from .optimization import build_optimizers, rate_factor, set_rates
+from .learner import Learner
 from .recipe import Recipe
+from .reporting import Reporter
 from .run_folder import RunFolder
 
 
 def train(recipe: Recipe, output_dir: str | Path) -> None:
     """Train into `output_dir`, going on from the last save if it holds an unfinished run of this recipe."""
-    accelerator = Accelerator(mixed_precision=recipe.mixed_precision)
-    run = RunFolder(output_dir, recipe)
-    state = run.load_state()
-    torch.manual_seed(recipe.seed)
-    with accelerator.main_process_first():
-        task = {"dcgct": dcgct_task, "edd": edd_task}[recipe.model_type](recipe)
-    optimizers = build_optimizers(task.model.to(accelerator.device), recipe)
-    model, *optimizers = accelerator.prepare(task.model, *optimizers)
-    stateful = [task.model, *optimizers, *filter(None, [accelerator.scaler])]
-    first_step, seconds_before = (state["step"], state["seconds"]) if state else (0, 0.0)
-    if state:
-        for part, part_state in zip(stateful, state["parts"], strict=True):
-            part.load_state_dict(part_state)
-    started = time.monotonic() - seconds_before
-
-    def save(step: int) -> None:
-        if accelerator.is_main_process:
-            parts = [part.state_dict() for part in stateful]
-            run.save(task, {"step": step, "seconds": time.monotonic() - started, "parts": parts})
-
-    def log(step: int, values: dict[str, float]) -> None:
-        if accelerator.is_main_process:
-            run.log({"step": step, "seconds": round(time.monotonic() - started), **values})
-
-    rank, world_size = accelerator.process_index, accelerator.num_processes
-    batches = StepBatches(task.build_batch, task.num_samples, recipe.batch_size, recipe.seed, rank, world_size)
-    steps = range(first_step, recipe.max_steps)
-    # Not prepared: the batches are sharded already, and a generator of its own leaves the global one to dropout.
-    loader = DataLoader(batches, None, sampler=steps, num_workers=recipe.num_workers, generator=torch.Generator())
-    quiet = None if accelerator.is_main_process else True
-    progress = tqdm(loader, total=recipe.max_steps, initial=first_step, unit="step", disable=quiet)
-    losses: Counter[str] = Counter()
-
-    save(first_step)
-    _set_training_mode(task.model, recipe)
-    for step, batch in enumerate(progress, first_step + 1):
-        torch.manual_seed(int(np.random.SeedSequence([recipe.seed, step, rank]).generate_state(1)[0]))
-        set_rates(optimizers, recipe, step - 1)
-        outputs = model(**send_to_device(batch, accelerator.device))
-        loss = accelerator.reduce(outputs.loss.detach(), "mean")
-        if not loss.isfinite():
-            raise FloatingPointError(f"The loss is {loss.item()} at step {step}. {run.path} keeps the last save.")
-        accelerator.backward(outputs.loss)
-        if recipe.max_grad_norm:
-            accelerator.clip_grad_norm_(model.parameters(), recipe.max_grad_norm)
-        for optimizer in optimizers:
-            optimizer.step()
-            optimizer.zero_grad()
-
-        terms = {"loss": loss, **outputs.get("loss_dict", {})}
-        losses.update({"steps": 1, **{name: value.item() for name, value in terms.items()}})
-        is_last = step == recipe.max_steps
-        if step % recipe.log_every == 0 or is_last:
-            count = losses.pop("steps")
-            log(step, {name: round(total / count, 5) for name, total in losses.items()})
-            progress.set_postfix(loss=losses["loss"] / count)
-            losses.clear()
-        if step % recipe.save_every == 0 or is_last:
-            save(step)
-        if task.evaluate and accelerator.is_main_process and (step % recipe.evaluate_every == 0 or is_last):
-            task.model.eval()
-            with torch.no_grad():
-                metrics = task.evaluate()
-            log(step, metrics)
-            progress.write(f"step {step}: " + ", ".join(f"{name} {value:.1f}" for name, value in metrics.items()))
-            _set_training_mode(task.model, recipe)
-    accelerator.end_training()
+    _Run(recipe, Path(output_dir)).train()
 
 
-def _set_training_mode(model: torch.nn.Module, recipe: Recipe) -> None:
-    """Frozen parts keep their batch statistics too."""
-    for name, module in model.named_modules():
-        module.training = rate_factor(f"{name}.", recipe) > 0
+class _Run:
+    def __init__(self, recipe: Recipe, output_dir: Path) -> None:
+        self.recipe, self.folder = recipe, RunFolder(output_dir, recipe)
+        self.accelerator = accelerator = Accelerator(
+            mixed_precision=recipe.mixed_precision,
+            gradient_accumulation_steps=recipe.gradient_accumulation_steps,
+            log_with=recipe.log_with,
+            project_dir=output_dir / "trackers",
+        )
+        if recipe.log_with and len(accelerator.log_with) < len(recipe.log_with):
+            raise ValueError(f"A tracker is not installed. Run: pip install {' '.join(recipe.log_with)}")
+        if recipe.optimizer == "muon" and accelerator.scaler:
+            raise ValueError("Muon does not work with fp16's loss scaling. Use bf16, or --optimizer adamw.")
+        self.shares = batch_shares(
+            recipe.batch_size,
+            accelerator.process_index,
+            accelerator.num_processes,
+            accelerator.gradient_accumulation_steps,
+        )
+        # Other machines need not see the folder.
+        [state] = broadcast_object_list([self.folder.open() if accelerator.is_main_process else None])
+
+        torch.manual_seed(recipe.seed)
+        with accelerator.local_main_process_first():
+            self.task = {"dcgct": dcgct_task, "edd": edd_task}[recipe.model_type](recipe)
+        self.learner = Learner(self.task.model, recipe, accelerator)
+        self.step, self.best_goal = 0, math.inf
+        self.metrics: dict[str, float] = {}  # of the current weights, or empty
+        if state:
+            self.step, self.best_goal, self.metrics = state["step"], state["best_goal"], state["metrics"]
+            self.learner.restore(state["learner"])
+
+    def train(self) -> None:
+        recipe, accelerator = self.recipe, self.accelerator
+        deadline = time.monotonic() + 60 * (recipe.max_minutes or math.inf)
+        # First of all, since the state marks the folder as this run's, and a kill may have cut an export short.
+        self._save()
+        self.reporter = Reporter(accelerator, recipe, self.folder.path, self.step)
+        if self.step == 0 and recipe.model:
+            self._evaluate()
+
+        batches = StepBatches(self.task.samples, recipe.batch_size, recipe.seed, self.shares, recipe.data_weights)
+        steps = range(self.step, recipe.max_steps)
+        # Not prepared: the batches are sharded already. A generator of its own leaves the global one to dropout.
+        for parts in DataLoader(
+            batches, None, sampler=steps, num_workers=recipe.num_workers, generator=torch.Generator()
+        ):
+            self.step, self.metrics = self.step + 1, {}
+            self.reporter.add_step(self.step, self.learner.step(self.step, parts))
+            if time.monotonic() > deadline:
+                accelerator.set_trigger()
+            is_last = self.step == recipe.max_steps or bool(recipe.max_minutes and accelerator.check_trigger())
+            if is_last or self.step % recipe.evaluate_every == 0:
+                self._evaluate()
+            if is_last or self.metrics or self.step % recipe.save_every == 0:
+                self._save()
+                if is_last:
+                    break
+                self.reporter.push()
+
+        self.reporter.push()
+        self.reporter.close()
+        ending = "" if self.step >= recipe.max_steps else " Time is up: run the same command again to go on."
+        self.reporter.say(f"Saved step {self.step} to {self.folder.path}.{ending}")
+
+    @torch.no_grad()
+    def _evaluate(self) -> None:
+        model = self.learner.result()
+        if self.accelerator.is_main_process and self.accelerator.trackers:
+            self.reporter.add_pictures(self.step, self.task.draw(model))
+        if self.task.evaluate is None:
+            return
+        self.metrics = self.task.evaluate(model)
+        self.reporter.add_metrics(self.step, self.metrics)
+        if (goal := self.task.goal(self.metrics)) < self.best_goal:
+            self.best_goal = goal
+            if self.recipe.keep_best and self.accelerator.is_main_process:
+                self.folder.export(model, self.task.processor, self.step, self.metrics, "best")
+
+    def _save(self) -> None:
+        if not self.accelerator.is_main_process:
+            return
+        progress = {"step": self.step, "best_goal": self.best_goal, "metrics": self.metrics}
+        self.folder.save_state(progress | {"learner": self.learner.state()})
+        checkpoint = self.learner.result(), self.task.processor, self.step, self.metrics
+        self.folder.export(*checkpoint)
+        if self.recipe.keep_last and self.step:
+            self.folder.export(*checkpoint, f"step-{self.step}")
+            self.folder.prune()

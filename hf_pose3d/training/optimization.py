@@ -48,8 +48,12 @@ def build_optimizers(model: nn.Module, recipe: Recipe) -> list[torch.optim.Optim
 
 
 def set_rates(optimizers: Sequence[torch.optim.Optimizer], recipe: Recipe, step: int) -> None:
-    """Linear warm-up, a plateau, then linear decay: a run can be lengthened until its decay begins."""
-    share = min(1, (step + 1) / (recipe.warmup_steps + 1), (recipe.max_steps - step) / (recipe.decay_steps + 1))
+    """Linear warm-up, a plateau, then linear decay."""
+    share = min(
+        1,
+        (step + 1) / (recipe.warmup_steps + 1),
+        (recipe.max_steps - step) / (recipe.decay_fraction * recipe.max_steps + 1),
+    )
     for optimizer in optimizers:
         for group in optimizer.param_groups:
             group["lr"] = share * group["peak_lr"]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -15,7 +16,9 @@ T = TypeVar("T")
 
 
 class _Loader(yaml.SafeLoader):
-    """Reads 1e-4 as a number, as YAML 1.2 does."""
+    """Reads 1e-4 as a number, and `no` as a word, as YAML 1.2 does."""
+
+    bool_values: Any = {"true": True, "false": False} | {word: word for word in ("yes", "no", "on", "off")}
 
 
 _Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"^[-+]?[\d.]+[eE][-+]?\d+$"), None)
@@ -30,36 +33,92 @@ class Recipe:
     max_steps: int
     batch_size: int
     learning_rate: float | int
+
     data: list[str] = field(default_factory=list)
+    data_weights: list[float | int] = field(default_factory=list)
+    validation_data: list[str] = field(default_factory=list)
+    validation_fraction: float | int = 0
+    depth_labeller: str | None = None
+    augmentation: dict = field(default_factory=dict)
+
     model: str | None = None
     backbone: str | None = None
     config: dict = field(default_factory=dict)
     processor: dict = field(default_factory=dict)
-    augmentation: dict = field(default_factory=dict)
+
     optimizer: Literal["adamw", "amsgrad", "muon"] = "adamw"
-    weight_decay: float | int = 0.0
+    weight_decay: float | int = 0
     rate_factors: dict = field(default_factory=dict)
+    freeze_batch_norm: bool = False
     warmup_steps: int = 0
-    decay_steps: int = 0
+    decay_fraction: float | int = 0
     max_grad_norm: float | int | None = None
-    mixed_precision: Literal["no", "bf16", "fp16"] | None = None
+    ema_decay: float | int = 0
     seed: int = 0
+
+    mixed_precision: Literal["no", "bf16", "fp16"] | None = None
+    gradient_accumulation_steps: int = 1
+    activation_checkpointing: bool = False
     num_workers: int = 0
+    max_minutes: float | int | None = None
+
     log_every: int = 50
     save_every: int = 500
     evaluate_every: int = 2000
+    keep_best: bool = True
+    keep_last: int = 0
+    log_with: list[str] = field(default_factory=list)
+    push_to_hub: str | bool = False
+    hub_public: bool = False
+    license: str = "other"
 
-    def validate_counts(self) -> None:
-        for name in ("max_steps", "batch_size", "log_every", "save_every", "evaluate_every"):
+    def validate_ranges(self) -> None:
+        for name in (
+            "max_steps",
+            "batch_size",
+            "gradient_accumulation_steps",
+            "log_every",
+            "save_every",
+            "evaluate_every",
+        ):
             if getattr(self, name) < 1:
                 raise ValueError(f"{name} must be at least 1.")
+        for name in (
+            "learning_rate",
+            "weight_decay",
+            "warmup_steps",
+            "max_grad_norm",
+            "max_minutes",
+            "keep_last",
+            "seed",
+        ):
+            if (getattr(self, name) or 0) < 0:
+                raise ValueError(f"{name} must not be negative.")
+        if not (0 <= self.validation_fraction < 1 and 0 <= self.ema_decay < 1 and 0 <= self.decay_fraction <= 1):
+            raise ValueError("validation_fraction, ema_decay and decay_fraction must be between 0 and 1.")
+        if self.data_weights and (len(self.data_weights) != len(self.data) or min(self.data_weights) <= 0):
+            raise ValueError("data_weights needs one positive weight for each entry of data.")
+
+
+# These may change when a run is resumed. Any other change makes it a different run.
+ADJUSTABLE_FIELDS = {
+    "max_steps",
+    "max_minutes",
+    "num_workers",
+    "activation_checkpointing",
+    "gradient_accumulation_steps",
+}
+ADJUSTABLE_FIELDS |= {"log_every", "save_every", "evaluate_every", "keep_best", "keep_last", "log_with"}
+ADJUSTABLE_FIELDS |= {"push_to_hub", "hub_public", "license"}
 
 
 def build_checked(cls: type[T], values: Mapping[str, Any], section: str) -> T:
     """Construct a dataclass, refusing a misspelt field: transformers' configs would store it silently."""
     known = {field.name for field in fields(cls)}  # type: ignore[arg-type]
     if unknown := set(values) - known:
-        raise ValueError(f"Unknown {section} field: {', '.join(sorted(unknown))}.")
+        name = min(map(str, unknown))
+        hint = "".join(f" Did you mean {match}?" for match in get_close_matches(name, known, 1))
+        raise ValueError(f"Unknown {section} field: {name}.{hint}")
     try:
         return cls(**values)
     except (StrictDataclassError, TypeError) as error:

@@ -1,21 +1,21 @@
-"""A run's folder: a checkpoint that `from_pretrained` loads, the state to resume from, and a log."""
+"""A run's folder: checkpoints that `from_pretrained` loads, and the state to resume from."""
 
-import json
+import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
 
-from ..formats.atomic import atomic_output, require_new_folder
-from .recipe import Recipe
-from .task import Task
+from ..formats.atomic import SCRATCH_PREFIX, atomic_output, require_new_folder
+from ..hub.cards import Provenance, model_card
+from .recipe import ADJUSTABLE_FIELDS, Recipe
 
 FORMAT_VERSION = 1
-# These may change when a run is resumed. Any other change makes it a different run.
-_ADJUSTABLE = {"max_steps", "decay_steps", "num_workers", "log_every", "save_every", "evaluate_every"}
 
 
 class RunFolder:
@@ -23,30 +23,63 @@ class RunFolder:
         self.path, self.recipe = Path(path), recipe
         self.state_path = self.path / "training_state.pt"
 
-    def load_state(self) -> dict[str, Any] | None:
+    def open(self) -> dict[str, Any] | None:
         """The state of this recipe's earlier run here, or None for a new folder. Anything else is refused."""
+        for leftover in self.path.glob(f"{SCRATCH_PREFIX}*"):
+            shutil.rmtree(leftover)
         if not self.state_path.exists():
-            if not all(entry.name.startswith(".partial-") for entry in self.path.glob("*")):
-                require_new_folder(self.path)
+            require_new_folder(self.path)
             return None
         state = torch.load(self.state_path, map_location="cpu", weights_only=True)
         if state["format_version"] > FORMAT_VERSION:
             raise ValueError(f"{self.path} was trained by a newer hf_pose3d. Upgrade the package.")
         before, now = asdict(Recipe(**state["recipe"])), asdict(self.recipe)
-        if changed := [name for name in now if name not in _ADJUSTABLE and now[name] != before[name]]:
+        if changed := [name for name in now if name not in ADJUSTABLE_FIELDS and now[name] != before[name]]:
             raise ValueError(f"{self.path} holds a run with another {', '.join(changed)}. Choose another --output-dir.")
         return state
 
-    def save(self, task: Task, state: Mapping[str, Any]) -> None:
-        """The state is one file, written first, so a run killed at any moment resumes from a whole one."""
-        with atomic_output(self.state_path) as staged:
+    def save_state(self, state: Mapping[str, Any]) -> None:
+        """One file, so that a run killed at any moment resumes from a whole one."""
+        with self._reporting_failure(), atomic_output(self.state_path) as staged:
             torch.save({"format_version": FORMAT_VERSION, "recipe": asdict(self.recipe), **state}, staged)
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=self.path) as scratch:
-            task.model.save_pretrained(scratch)
-            task.processor.save_pretrained(scratch)
-            for file in Path(scratch).iterdir():
-                file.replace(self.path / file.name)
 
-    def log(self, record: Mapping[str, float]) -> None:
-        with open(self.path / "log.jsonl", "a", encoding="utf-8") as file:
-            print(json.dumps(record), file=file)
+    def export(self, model: Any, processor: Any, step: int, metrics: Mapping[str, float], name: str = "") -> None:
+        """Write a checkpoint with its card, into the run's folder or the subfolder `name`."""
+        recipe, folder = self.recipe, self.path / name
+        data = [_public_name(path) for path in recipe.data]
+        validation = [_public_name(path) for path in recipe.validation_data] or [f"{n} (held out)" for n in data]
+        base = recipe.model or recipe.backbone
+        provenance = Provenance(base and _public_name(base), data, validation, step, recipe.license, metrics)
+        with self._reporting_failure(), tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=self.path) as scratch:
+            staged = Path(scratch, "checkpoint")
+            model.save_pretrained(staged)
+            processor.save_pretrained(staged)
+            (staged / "README.md").write_text(model_card(model.config, provenance), encoding="utf-8")
+            if not folder.exists():
+                staged.rename(folder)
+                return
+            # The config goes last: until it is there, a new folder does not pass for a checkpoint.
+            for file in sorted(staged.iterdir(), key=lambda file: file.name == "config.json"):
+                file.replace(folder / file.name)
+
+    def prune(self) -> None:
+        """Delete the `step-N` checkpoints beyond the newest `keep_last`."""
+        numbered = [path for path in self.path.glob("step-*") if path.name.removeprefix("step-").isdigit()]
+        numbered.sort(key=lambda path: -int(path.name.removeprefix("step-")))
+        for path in numbered[self.recipe.keep_last :]:
+            shutil.rmtree(path.rename(path.with_name(SCRATCH_PREFIX + path.name)))
+
+    @contextmanager
+    def _reporting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, RuntimeError, SafetensorError) as error:
+            raise OSError(
+                f"Could not write to {self.path}; is the disk full? ({error})\n"
+                "The last save is intact: make room, and run the same command again."
+            ) from error
+
+
+def _public_name(path: str) -> str:
+    """A card may be published, so it names a file without the folders above it."""
+    return Path(path).resolve().name if Path(path).exists() else path

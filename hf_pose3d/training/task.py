@@ -1,30 +1,57 @@
-"""What the loop needs to know of a model."""
+"""What the loop needs to know of a model, and the set-up that both models share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from datasets import Dataset, Features
+from datasets import Dataset
+from PIL import Image
 from transformers import PreTrainedModel
 
-from ..data.batches import BatchBuilder
-from ..data.schemas import read_dataset
+from ..core import Skeleton, get_skeleton
+from ..data.batches import Samples
+from ..data.schemas import skeleton_of
 from .recipe import Recipe
+
+NUM_PICTURES = 4
 
 
 @dataclass
 class Task:
+    """`evaluate` must be called by all processes together; `goal` turns its metrics into one number to lower."""
+
     model: PreTrainedModel
     processor: Any
-    build_batch: BatchBuilder
-    num_samples: int
-    evaluate: Callable[[], dict[str, float]] | None
+    samples: Samples
+    evaluate: Callable[[Any], dict[str, float]] | None
+    goal: Callable[[dict[str, float]], float]
+    draw: Callable[[Any], list[Image.Image]]
 
 
-def read_splits(recipe: Recipe, schema: Features) -> tuple[list[Dataset], list[Dataset]]:
-    """The training and the validation splits of the recipe's data."""
-    datasets = [read_dataset(path, schema) for path in recipe.data]
-    train, validation = ([splits[name] for splits in datasets if name in splits] for name in ("train", "validation"))
-    if not train:
-        raise ValueError("There is no training split. Give --data a folder made by a script in datasets_scripts/.")
-    return train, validation
+def read_splits(
+    recipe: Recipe, open_data: Callable[[str, float], dict[str, Dataset]]
+) -> tuple[list[Dataset], list[Dataset]]:
+    """The training and the validation data."""
+    opened = [open_data(path, 0 if recipe.validation_data else recipe.validation_fraction) for path in recipe.data]
+    if not opened or not all("train" in splits for splits in opened):
+        raise ValueError("Give --data one or more files, prepared folders or Hub datasets, each with a train split.")
+    validation = [splits["validation"] for splits in opened if "validation" in splits]
+    if recipe.validation_data:
+        # A file or a dataset with a single split was named for this purpose, whatever its split is called.
+        given = [open_data(path, 0) for path in recipe.validation_data]
+        validation = [splits.get("validation") or splits.get("test") or next(iter(splits.values())) for splits in given]
+    return [splits["train"] for splits in opened], validation
+
+
+def choose_skeleton(recipe: Recipe, current: Skeleton, datasets: Sequence[Dataset]) -> Skeleton:
+    """The recipe's, if it names one. Else the model's, unless the data has joints that it lacks."""
+    if "skeleton" in recipe.config:
+        return get_skeleton(recipe.config["skeleton"])
+    skeletons = [skeleton_of({"skeleton": text}) for dataset in datasets for text in dataset.unique("skeleton")]
+    new_joints = {name for skeleton in skeletons for name in skeleton.joint_names} - set(current.joint_names)
+    if not new_joints:
+        return current
+    for skeleton in skeletons:
+        if new_joints <= set(skeleton.joint_names):
+            return skeleton
+    raise ValueError("The datasets add different joints. Name a skeleton that has them all with --config.skeleton.")

@@ -1,4 +1,6 @@
+import numpy as np
 import pytest
+from helpers import launch_two_processes
 from PIL import Image
 
 from hf_pose3d import Poses
@@ -40,3 +42,14 @@ def test_a_missing_photo_writes_nothing(tmp_path, capsys):
 def test_mistakes_exit_with_their_cause(arguments, message):
     with pytest.raises(SystemExit, match=message):
         main(["predict", *arguments.split()])
+
+
+def test_two_processes_share_a_folder(photo, tmp_path, estimate):
+    (folder := tmp_path / "photos").mkdir()
+    for width in (400, 450, 500):
+        photo.crop((0, 0, width, 384)).save(folder / f"{width}.png")
+    launched = launch_two_processes("-m", "hf_pose3d.cli", "predict", folder, "-o", tmp_path / "out.json")
+    assert launched.returncode == 0 and launched.stdout.count("1 person") == 3, launched.stderr
+    shared, alone = Poses.load(tmp_path / "out.json"), estimate(folder)
+    assert shared.sources == alone.sources
+    np.testing.assert_allclose(shared.root, alone.root, atol=1e-3)

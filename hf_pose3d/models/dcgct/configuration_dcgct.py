@@ -6,10 +6,11 @@ from huggingface_hub.dataclasses import strict
 from transformers import PreTrainedConfig
 
 from ...core import Skeleton, get_skeleton, skeleton_to_config
+from ...hub.mixins import Shareable
 
 
 @strict
-class DCGCTConfig(PreTrainedConfig):
+class DCGCTConfig(Shareable, PreTrainedConfig):
     """The defaults are the paper's single-frame Human3.6M model.
 
     Args:
@@ -27,6 +28,7 @@ class DCGCTConfig(PreTrainedConfig):
     """
 
     model_type = "dcgct"
+    auto_classes = {"AutoConfig": "DCGCTConfig", "AutoModel": "DCGCTModel", "AutoModelForPoseEstimation": "DCGCTModel"}  # noqa: RUF012
 
     skeleton: str | dict | Skeleton = "h36m17"
     num_frames: int = 1

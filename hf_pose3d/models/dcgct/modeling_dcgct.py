@@ -9,10 +9,14 @@ from transformers import PreTrainedModel
 from transformers import initialization as init
 from transformers.utils import ModelOutput, can_return_tuple
 
-from ...core import get_skeleton
+from ...core import SkeletonLike, get_skeleton
+from ...hub.mixins import ShareableModel
+from ..distributed import shared_counts
+from ..joint_transfer import JointAxis, transfer_joints
 from .configuration_dcgct import DCGCTConfig
 from .graph import build_adjacency
 from .layers import DCGCTLayer
+from .processing_dcgct import DCGCTProcessor
 
 # The authors' loss weights; other joints weigh 1.
 _JOINT_WEIGHTS = {"knee": 2.5, "ankle": 2.5, "head_top": 1.5, "shoulder": 1.5, "elbow": 4.0, "wrist": 4.0}
@@ -65,7 +69,7 @@ class DCGCTEmbeddings(nn.Module):
         return embedded + self.position
 
 
-class DCGCTModel(PreTrainedModel):
+class DCGCTModel(ShareableModel, PreTrainedModel):
     """Lifts normalised 2D keypoints to a root-relative 3D pose."""
 
     config: DCGCTConfig
@@ -96,6 +100,15 @@ class DCGCTModel(PreTrainedModel):
             init.zeros_(module.position)
         elif isinstance(module, DCGCTModel):
             init.copy_(module.adjacency, torch.tensor(build_adjacency(self.skeleton)))
+
+    def default_processor(self) -> DCGCTProcessor:
+        return DCGCTProcessor(
+            self.skeleton, "rays" if self.config.camera_rays else "screen", self.config.use_joint_mask
+        )
+
+    def with_skeleton(self, skeleton: SkeletonLike) -> "DCGCTModel":
+        """This model on another skeleton. Joints that it knows keep their weights, by name."""
+        return transfer_joints(self, skeleton, {r"embeddings\.position": JointAxis()}, joint_weights=None)
 
     @can_return_tuple
     def forward(
@@ -161,4 +174,4 @@ class DCGCTModel(PreTrainedModel):
             raise ValueError(f"labels must have shape {tuple(poses.shape)}, got {tuple(labels.shape)}.")
         labelled = labels.isfinite().all(-1)
         errors = (poses.float() - labels.nan_to_num()).norm(dim=-1) * labelled
-        return (errors * errors.new_tensor(self.joint_weights)).sum() / labelled.sum().clamp(min=1)
+        return (errors * errors.new_tensor(self.joint_weights)).sum() / shared_counts(labelled.sum(), self.training)

@@ -1,20 +1,22 @@
 """Pixels to DC-GCT's input, and its output to `Poses`."""
 
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+from torch import Tensor
 from transformers import BatchFeature, FeatureExtractionMixin
 
 from ...core import Camera, Poses, Skeleton, SkeletonLike, Source, get_skeleton, skeleton_to_config
 from ...core.camera import fit_root, look_at, pixels_to_rays
-from .modeling_dcgct import DCGCTOutput
+from ...core.keypoints import seen_pixels
+from ...hub.mixins import Shareable
 
 MIN_SEEN_JOINTS = 3  # fewer say nothing of a pose's size or direction
 
 
-class DCGCTProcessor(FeatureExtractionMixin):
+class DCGCTProcessor(Shareable, FeatureExtractionMixin):
     """
     Args:
         skeleton: The model's skeleton.
@@ -23,6 +25,7 @@ class DCGCTProcessor(FeatureExtractionMixin):
         use_joint_mask: As in the model's config. Without a mask, missing joints are filled in from their neighbours.
     """
 
+    auto_classes: ClassVar = {"AutoFeatureExtractor": "DCGCTProcessor"}
     model_input_names = ("keypoints", "joint_mask")
 
     def __init__(
@@ -63,9 +66,16 @@ class DCGCTProcessor(FeatureExtractionMixin):
             source = get_skeleton(skeleton or self.skeleton)
             if points.shape[-2:] != (len(source), 3) or points.size != len(pixels) * len(source) * 3:
                 raise ValueError(f"keypoints_3d must have shape {(len(pixels), len(source), 3)}, got {points.shape}.")
-            points = source.convert(points.reshape(len(pixels), -1, 3), get_skeleton(self.skeleton), derive=True)
+            points = self.convert_labels(points.reshape(len(pixels), -1, 3), source)
         features = self.normalize(pixels, camera.intrinsics, np.array(camera.image_size), points)
         return BatchFeature(features, tensor_type=return_tensors)
+
+    def convert_labels(self, points: np.ndarray, source: Skeleton) -> np.ndarray:
+        """3D joints in the model's skeleton. Those that `source` lacks stay unlabelled, except for the origin."""
+        target = get_skeleton(self.skeleton)
+        converted = source.convert(points, target)
+        converted[..., target.origin_joints, :] = source.convert(points, target, True)[..., target.origin_joints, :]
+        return converted
 
     def normalize(
         self, pixels: np.ndarray, intrinsics: np.ndarray, image_size: np.ndarray, points: np.ndarray | None = None
@@ -96,7 +106,7 @@ class DCGCTProcessor(FeatureExtractionMixin):
 
     def post_process_pose_estimation(
         self,
-        outputs: DCGCTOutput,
+        outputs: Mapping[str, Tensor],
         keypoints: ArrayLike,
         skeleton: SkeletonLike | None = None,
         image_size: Sequence[int] | None = None,
@@ -158,13 +168,11 @@ class DCGCTProcessor(FeatureExtractionMixin):
         if values.ndim < 4:
             values = values.reshape(-1, 1, *values.shape[-2:])
 
-        pixels = values[..., :2]
-        confidences = values[..., 2:].clip(0, 1) if values.shape[-1] == 3 else np.ones_like(pixels[..., :1])
-        # Detectors write exactly (0, 0) for a joint that they did not find.
-        seen = (confidences > 0) & np.isfinite(pixels).all(-1, keepdims=True) & pixels.any(-1, keepdims=True)
+        pixels = seen_pixels(values)
+        confidences = values[..., 2:].clip(0, 1) if values.shape[-1] == 3 else np.float32(1)
         return (
-            source.convert(np.where(seen, pixels, np.nan), target, derive=not self.use_joint_mask),
-            np.nan_to_num(source.convert(np.where(seen, confidences, 0), target)[..., 0]),
+            source.convert(pixels, target, derive=not self.use_joint_mask),
+            np.nan_to_num(source.convert(np.where(np.isnan(pixels[..., :1]), 0, confidences), target)[..., 0]),
             Camera.for_image(image_size, intrinsics),
         )
 

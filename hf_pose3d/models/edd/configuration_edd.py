@@ -7,10 +7,11 @@ from transformers import AutoConfig, PreTrainedConfig
 from transformers.configuration_utils import SubConfigSpec
 
 from ...core import Skeleton, skeleton_to_config
+from ...hub.mixins import Shareable
 
 
 @strict
-class EDDConfig(PreTrainedConfig):
+class EDDConfig(Shareable, PreTrainedConfig):
     """The defaults are the paper's model, with PETR's values where the paper gives none.
 
     Args:
@@ -32,6 +33,7 @@ class EDDConfig(PreTrainedConfig):
     """
 
     model_type = "edd"
+    auto_classes = {"AutoConfig": "EDDConfig", "AutoModel": "EDDModel", "AutoModelForPoseEstimation": "EDDForPose3D"}  # noqa: RUF012
     sub_configs_defaults = {  # noqa: RUF012
         "backbone_config": SubConfigSpec(AutoConfig, "resnet", {"out_features": ["stage2", "stage3", "stage4"]})
     }

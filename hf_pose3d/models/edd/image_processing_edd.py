@@ -1,7 +1,7 @@
 """Images and COCO annotations to EDD's input, and its output to `Poses`."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from transformers.image_utils import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
 from ...core import Camera, Poses, Skeleton, SkeletonLike, Source, get_skeleton, skeleton_to_config
 from ...core.images import to_rgb
+from ...hub.mixins import Shareable
 from .outputs import EDDPose3DOutput
 from .people import DepthAxis, People, to_camera_frame
 
@@ -19,7 +20,7 @@ DEFAULT_THRESHOLD = 0.3
 Annotations = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
 
-class EDDImageProcessor(PilBackend):
+class EDDImageProcessor(Shareable, PilBackend):
     """
     Args:
         skeleton: The model's skeleton.
@@ -29,6 +30,7 @@ class EDDImageProcessor(PilBackend):
             the pelvis, depends only on how a person looks and not on where they are in the frame.
     """
 
+    auto_classes: ClassVar = {"AutoImageProcessor": "EDDImageProcessor"}
     model_input_names = ["pixel_values", "pixel_mask"]  # noqa: RUF012
     size: Any = {"shortest_edge": 800, "longest_edge": 1333}  # noqa: RUF012
     default_to_square = False
@@ -63,9 +65,7 @@ class EDDImageProcessor(PilBackend):
         if not pictures:
             raise ValueError("There are no images to process.")
         resized = [
-            picture.resize(
-                self._input_size(picture.size, dict(size or self.size)), Image.Resampling.BILINEAR, reducing_gap=3
-            )
+            picture.resize(self.input_size(picture.size, size), Image.Resampling.BILINEAR, reducing_gap=3)
             for picture in pictures
         ]
         inputs = BatchFeature(self.stack(resized), tensor_type=return_tensors)
@@ -161,7 +161,9 @@ class EDDImageProcessor(PilBackend):
             )
         return results
 
-    def _input_size(self, image_size: tuple[int, int], size: Mapping[str, int]) -> tuple[int, int]:
+    def input_size(self, image_size: tuple[int, int], size: Mapping[str, int] | None = None) -> tuple[int, int]:
+        """The (width, height) to which an image of this (width, height) is resized."""
+        size = dict(size or self.size)
         edges = {"shortest_edge": min(image_size), "longest_edge": max(image_size)}
         if size.keys() == {"height", "width"}:
             scaled = np.array([size["width"], size["height"]])

@@ -1,23 +1,28 @@
 """EDD's loss (Eq. 7), on every layer."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ..distributed import shared_counts
 from .configuration_edd import EDDConfig
 from .matcher import EDDHungarianMatcher, Matches, focal_terms
 from .outputs import EDDFeatures, EDDModelOutput, EDDStage
 from .targets import EDDTargets
 
-Terms = Iterator[tuple[str, Tensor]]
 _SCORE_FLOOR = 0.25  # a badly placed person is still a person
 
 
-def _weighted_mean(weighted_values: Tensor, weights: Tensor) -> Tensor:
-    return weighted_values.sum() / weights.sum().clamp(min=1)
+class _Term(NamedTuple):
+    """`weight` times the sum of `values` over the sum of `counts`."""
+
+    name: str
+    weight: float
+    values: Tensor
+    counts: Tensor
 
 
 def _quality_focal_loss(logits: Tensor, targets: Tensor) -> Tensor:
@@ -37,44 +42,38 @@ class EDDLoss(nn.Module):
     ) -> dict[str, Tensor]:
         """The weighted terms. `joint_stages` hold the poses of `last_matches`, the last pose layer's, by slot."""
         config, features = self.config, outputs["features"]
-        terms = [("heatmap", config.heatmap_loss_weight * self._heatmap_loss(outputs["heatmaps"], features, targets))]
+        terms = [self._heatmap_term(outputs["heatmaps"], features, targets)]
 
         if (proposals := outputs.proposals) is not None:
-            if config.first_references == "peaks":
-                matches = self.matcher.match_tokens(features, targets)
-            else:
-                matches = self.matcher(proposals, targets)
-            oks_weight = config.oks_loss_weight if config.first_references == "peaks" else 0
-            proposal_terms = self._terms(proposals, matches, targets, config.l1_loss_weight, oks_weight)
-            terms += [(f"proposal_{name}", value) for name, value in proposal_terms]
-
+            at_peaks = config.first_references == "peaks"
+            matches = self.matcher.match_tokens(features, targets) if at_peaks else self.matcher(proposals, targets)
+            terms += self._terms(
+                "proposal", proposals, matches, targets, config.l1_loss_weight, at_peaks * config.oks_loss_weight
+            )
         for stage in outputs["pose_stages"]:
             matches = last_matches if stage is outputs["pose_stages"][-1] else self.matcher(stage, targets)
-            pose_terms = self._terms(stage, matches, targets, config.l1_loss_weight, config.oks_loss_weight)
-            terms += [(f"pose_{name}", value) for name, value in pose_terms]
-
+            terms += self._terms("pose", stage, matches, targets, config.l1_loss_weight, config.oks_loss_weight)
         by_slot = last_matches._replace(query=last_matches.slot)
         for stage in joint_stages:
-            joint_terms = self._terms(
-                stage, by_slot, targets, config.joint_l1_loss_weight, config.joint_oks_loss_weight
+            terms += self._terms(
+                "joint", stage, by_slot, targets, config.joint_l1_loss_weight, config.joint_oks_loss_weight
             )
-            terms += [(f"joint_{name}", value) for name, value in joint_terms]
 
-        totals: dict[str, list[Tensor]] = defaultdict(list)
-        for name, value in terms:
-            totals[name].append(value)
-        return {name: torch.stack(values).sum() for name, values in totals.items()}
+        counts = shared_counts(torch.stack([term.counts.sum().float() for term in terms]), self.training)
+        losses: dict[str, Tensor] = {}
+        for term, count in zip(terms, counts, strict=True):
+            losses[term.name] = losses.get(term.name, 0) + term.weight * term.values.sum() / count
+        return losses
 
     def _terms(
-        self, stage: EDDStage, matches: Matches, targets: EDDTargets, l1_weight: float, oks_weight: float
-    ) -> Terms:
+        self, kind: str, stage: EDDStage, matches: Matches, targets: EDDTargets, l1_weight: float, oks_weight: float
+    ) -> Iterator[_Term]:
         config, matched, people = self.config, (matches.image, matches.query), matches.person
-        count = max(len(people), 1)
-        keypoints = stage.keypoints[matched]
+        keypoints, each_person = stage.keypoints[matched], torch.ones_like(people)
         oks = targets.oks(keypoints, people)
-        yield "l1", l1_weight * _weighted_mean(targets.l1_errors(keypoints, people), targets.keypoint_weights[people])
+        yield _Term(f"{kind}_l1", l1_weight, targets.l1_errors(keypoints, people), targets.keypoint_weights[people])
         if oks_weight:
-            yield "oks", oks_weight * -oks.clamp(min=1e-6).log().sum() / count
+            yield _Term(f"{kind}_oks", oks_weight, -oks.clamp(min=1e-6).log(), each_person)
 
         if stage.logits is not None:
             is_person = torch.zeros_like(stage.logits, dtype=torch.bool)
@@ -86,17 +85,17 @@ class EDDLoss(nn.Module):
             else:
                 losses = torch.where(is_person, *focal_terms(stage.logits))
             counted = is_person | ~targets.ignored(stage.keypoints.detach().mean(2))
-            yield "class", config.class_loss_weight * (losses * counted).sum() / count
+            yield _Term(f"{kind}_class", config.class_loss_weight, losses * counted, each_person)
 
         if stage.depths is not None:
             weights = targets.depth_weights[people]
             errors = (stage.depths[matched] - targets.depths[people]).abs()
-            yield "depth", config.depth_loss_weight * _weighted_mean(errors * weights, weights)
+            yield _Term(f"{kind}_depth", config.depth_loss_weight, errors * weights, weights)
 
         if stage.root_depths is not None:
             weights = targets.root_weights[people]
             errors = (stage.root_depths[matched] / targets.root_depths[people]).log().abs()
-            yield "root_depth", config.root_depth_loss_weight * _weighted_mean(errors * weights, weights)
+            yield _Term(f"{kind}_root_depth", config.root_depth_loss_weight, errors * weights, weights)
 
         if stage.confidence_logits is not None:
             defined = targets.defined[people]
@@ -104,20 +103,21 @@ class EDDLoss(nn.Module):
             errors = F.binary_cross_entropy_with_logits(
                 stage.confidence_logits[matched], similarities, reduction="none"
             )
-            yield "confidence", config.confidence_loss_weight * _weighted_mean(errors * defined, defined)
+            yield _Term(f"{kind}_confidence", config.confidence_loss_weight, errors * defined, defined)
 
-    def _heatmap_loss(self, logits: Tensor, features: EDDFeatures, targets: EDDTargets) -> Tensor:
+    def _heatmap_term(self, logits: Tensor, features: EDDFeatures, targets: EDDTargets) -> _Term:
         heat = self._draw_heatmaps(logits, features, targets)
         ignored = targets.ignored(features.centres[:, : features.level_lengths[0]]).view_as(heat[:, :1])
         defined = torch.stack([targets.defined[people].all(0) for people in targets.by_image()])
         counted = (~ignored | (heat > 0.1)) & defined[..., None, None]
         if self.config.heatmap_snap:
             # Snapping takes the centre of the heat, so the whole bump is the target.
-            return _weighted_mean(_quality_focal_loss(logits, heat) * counted, heat)
-        chances, is_peak = logits.sigmoid(), heat == 1
-        at_peaks = (1 - chances).square() * F.softplus(-logits)
-        elsewhere = (1 - heat) ** 4 * chances.square() * F.softplus(logits)
-        return _weighted_mean(torch.where(is_peak, at_peaks, elsewhere) * counted, is_peak)
+            losses, counts = _quality_focal_loss(logits, heat), heat
+        else:
+            chances, counts = logits.sigmoid(), heat == 1
+            at_peaks = (1 - chances).square() * F.softplus(-logits)
+            losses = torch.where(counts, at_peaks, (1 - heat) ** 4 * chances.square() * F.softplus(logits))
+        return _Term("heatmap", self.config.heatmap_loss_weight, losses * counted, counts)
 
     @torch.no_grad()
     def _draw_heatmaps(self, like: Tensor, features: EDDFeatures, targets: EDDTargets) -> Tensor:

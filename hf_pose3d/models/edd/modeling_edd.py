@@ -1,6 +1,6 @@
 """EDD: Wang et al., "End-to-end 3D Human Pose Estimation using Dual Decoders"."""
 
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -8,11 +8,14 @@ from transformers import PreTrainedModel
 from transformers import initialization as init
 from transformers.utils import can_return_tuple
 
-from ...core import get_skeleton
+from ...core import SkeletonLike, get_skeleton
+from ...hub.mixins import ShareableModel
+from ..joint_transfer import JointAxis, transfer_joints
 from .configuration_edd import EDDConfig
 from .decoders import EDDJointDecoder, EDDPoseLayer
 from .encoder import EDDEncoder, EDDHeatmapBranch
 from .first_references import EDDLearnedReferences, EDDProposals
+from .image_processing_edd import EDDImageProcessor
 from .linear import EDDZeroLinear
 from .loss import EDDLoss
 from .outputs import EDDModelOutput, EDDPose3DOutput, EDDStage
@@ -20,12 +23,29 @@ from .pose_geometry import EDDHeatmapSnap
 from .pretrained_backbone import load_pretrained_backbone
 from .targets import EDDTargets, Labels
 
+# Every parameter that counts joints.
+_JOINT_AXES = {
+    r"heatmap_branch\.head\.|\.snap\.|joint_decoder\.queries": JointAxis(),
+    r"pose_layers\.\d+\.cross_attention\.attention\.(offsets|weights)\.": JointAxis(),
+    r"(first_references|pose_layers\.\d+)\.pose\.4\.": JointAxis(widths=(2,)),
+    r"first_references\.poses": JointAxis(axis=1, widths=(2,)),
+    r"\.context\.pose\.0\.weight": JointAxis(axis=1, widths=(2, 1), is_input=True),
+    r"\.depth\.4\.": JointAxis(tail=1),
+}
 
-class EDDPreTrainedModel(PreTrainedModel):
+
+class EDDPreTrainedModel(ShareableModel, PreTrainedModel):
     config: EDDConfig
     base_model_prefix = "model"
     main_input_name = "pixel_values"
     supports_gradient_checkpointing = True
+
+    def default_processor(self) -> EDDImageProcessor:
+        return EDDImageProcessor(self.config.skeleton)
+
+    def with_skeleton(self, skeleton: SkeletonLike) -> Self:
+        """This model on another skeleton. Joints that it knows keep their weights, by name."""
+        return transfer_joints(self, skeleton, _JOINT_AXES, oks_sigmas=None)
 
     @torch.no_grad()
     def _init_weights(self, module: nn.Module) -> None:

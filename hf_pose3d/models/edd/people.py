@@ -59,16 +59,16 @@ class People:
         pixels, points = source.convert(own_pixels, target), source.convert(own_points, target)
         visible = np.isfinite(pixels).all(-1)
         root = source.origin(own_points)
-        # A joint without a 2D label still has a place, if its 3D is known.
-        projected = camera.project(np.where(points[..., 2:] > NEAREST_DEPTH, points, np.nan))
-        root_depths = np.where(root[:, 0, 2] > 0, root[:, 0, 2], np.nan)
+        depths, metres_per_pixel = measure_depths(points, root, camera, axis)
+        # A joint without a 2D label still has a place, if its 3D is known and is not merely relative to the root.
+        projected = camera.project(np.where(np.minimum(points, root)[..., 2:] > NEAREST_DEPTH, points, np.nan))
         return cls(
             keypoints=np.where(visible[..., None], pixels, projected),
             visibility=np.where(np.isin(target.joint_names, source.joint_names), visible, np.nan),
             areas=np.where(areas > 0, areas, AREA_PER_BOX * (boxes[:, 2:] - boxes[:, :2]).prod(-1)),
             boxes=boxes,
-            depths=((points - root) * _depth_direction(root, axis)).sum(-1),
-            metres_per_pixel=root_depths / np.sqrt(camera.fx * camera.fy),
+            depths=depths,
+            metres_per_pixel=metres_per_pixel,
             ignore_boxes=np.reshape(ignore_boxes, (-1, 4)),
         )
 
@@ -117,6 +117,14 @@ class People:
         return {name: values.astype(np.float32) for name, values in labels.items()}
 
 
+def measure_depths(
+    points: np.ndarray, root: np.ndarray, camera: Camera, axis: DepthAxis
+) -> tuple[np.ndarray, np.ndarray]:
+    """`People.depths` and `People.metres_per_pixel` of (N, J, 3) points with their (N, 1, 3) root."""
+    root_depths = np.where(root[:, 0, 2] > NEAREST_DEPTH, root[:, 0, 2], np.nan)
+    return ((points - root) * _depth_direction(root, axis)).sum(-1), root_depths / np.sqrt(camera.fx * camera.fy)
+
+
 def to_camera_frame(
     pixels: np.ndarray, depths: np.ndarray, root_depths: np.ndarray, camera: Camera, skeleton: Skeleton, axis: DepthAxis
 ) -> np.ndarray:
@@ -132,7 +140,7 @@ def _depth_direction(root: np.ndarray, axis: DepthAxis) -> np.ndarray:
     if axis == "optical":
         return np.array([0, 0, 1.0])
     length = np.linalg.norm(root, axis=-1, keepdims=True)
-    return np.where(length > 0, root / np.maximum(length, 1e-9), [0, 0, 1.0])
+    return np.where(length > NEAREST_DEPTH, root / np.maximum(length, 1e-9), [0, 0, 1.0])
 
 
 def _joint_array(person: Mapping[str, Any], key: str, skeleton: Skeleton) -> np.ndarray:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ...core import get_skeleton
+from ...core import Skeleton, get_skeleton
 from .configuration_edd import EDDConfig
 
 Labels = Sequence[Mapping[str, Tensor]]
@@ -15,6 +15,10 @@ Labels = Sequence[Mapping[str, Tensor]]
 _SIGMAS = {"nose": 0.026, "eye": 0.025, "ear": 0.035, "shoulder": 0.079, "elbow": 0.072, "wrist": 0.062}
 _SIGMAS |= {"hip": 0.107, "knee": 0.087, "ankle": 0.089, "pelvis": 0.107, "spine": 0.107}
 _OTHER_SIGMA = 0.079
+
+
+def oks_sigmas(skeleton: Skeleton) -> list[float]:
+    return [_SIGMAS.get(part, _OTHER_SIGMA) for part in skeleton.part_names]
 
 
 @dataclass
@@ -39,13 +43,13 @@ class EDDTargets:
 
     @classmethod
     def from_labels(cls, labels: Labels, image_sizes: Tensor, config: EDDConfig) -> "EDDTargets":
-        device, names = image_sizes.device, get_skeleton(config.skeleton).part_names
+        device, skeleton = image_sizes.device, get_skeleton(config.skeleton)
         keypoints, visibility, areas, depths, root_depths = (
             torch.cat([label[name] for label in labels]).to(device, torch.float32)
             for name in ("keypoints", "visibility", "areas", "depths", "root_depths")
         )
-        if len(labels) != len(image_sizes) or keypoints.shape[1] != len(names):
-            raise ValueError(f"labels need one entry per image, with the model's {len(names)} joints.")
+        if len(labels) != len(image_sizes) or keypoints.shape[1] != len(skeleton):
+            raise ValueError(f"labels need one entry per image, with the model's {len(skeleton)} joints.")
         counts = [len(label["areas"]) for label in labels]
         image = torch.arange(len(labels)).repeat_interleave(torch.tensor(counts)).to(device)
         sizes = image_sizes[image]
@@ -54,7 +58,7 @@ class EDDTargets:
         # A sigmoid cannot reach a joint outside the frame.
         reachable = keypoints.isfinite() if config.relative_coordinates else (keypoints >= 0) & (keypoints <= 1)
         weights = torch.where(visible, 1.0, config.unseen_joint_weight)
-        sigmas = config.oks_sigmas or [_SIGMAS.get(name, _OTHER_SIGMA) for name in names]
+        sigmas = config.oks_sigmas or oks_sigmas(skeleton)
         return cls(
             counts=counts,
             image=image,

@@ -45,5 +45,5 @@ max_grad_norm: 1
 batch_size: 192
 max_steps: 6000
 warmup_steps: 100
-decay_steps: 3500
+decay_fraction: 0.5833
 mixed_precision: bf16

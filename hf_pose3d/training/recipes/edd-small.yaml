@@ -42,7 +42,7 @@ max_grad_norm: 10
 batch_size: 16
 max_steps: 7000
 warmup_steps: 100
-decay_steps: 4000
+decay_fraction: 0.5714
 mixed_precision: bf16
 save_every: 250
 evaluate_every: 1000

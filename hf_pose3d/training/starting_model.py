@@ -1,0 +1,28 @@
+"""The checkpoint that a run starts from."""
+
+from dataclasses import fields
+from typing import Any
+
+import torch
+from transformers import AutoConfig
+
+from ..checkpoints import resolve_checkpoint
+from .recipe import Recipe, build_checked
+
+
+def load_starting_model(model_class: Any, recipe: Recipe) -> Any:
+    """The recipe's checkpoint with its config fields applied, but still on its own skeleton."""
+    path = resolve_checkpoint(str(recipe.model))
+    saved = AutoConfig.from_pretrained(path, trust_remote_code=False)
+    if saved.model_type != recipe.model_type:
+        raise ValueError(
+            f"{recipe.model} is a {saved.model_type} checkpoint, but the recipe is for {recipe.model_type}."
+        )
+    values = {field.name: getattr(saved, field.name) for field in fields(saved)}
+    config = build_checked(type(saved), values | recipe.config | {"skeleton": saved.skeleton}, "config")
+    model, report = model_class.from_pretrained(
+        path, config=config, dtype=torch.float32, ignore_mismatched_sizes=True, output_loading_info=True
+    )
+    if misfits := [*report["missing_keys"], *report["unexpected_keys"], *report["mismatched_keys"]]:
+        raise ValueError(f"The recipe's config does not fit the weights of {recipe.model}, such as {misfits[0]}.")
+    return model

@@ -1,0 +1,92 @@
+
+import numpy as np
+import pytest
+from helpers import BODY, random_people, scene, write_coco, write_joint_pairs, write_motion_dataset
+
+from hf_pose3d import Camera, DCGCTProcessor, EDDImageProcessor, get_skeleton
+from hf_pose3d.core.camera import fit_root
+from hf_pose3d.data import (
+    ImageAugmentation,
+    ImageSamples,
+    PoseAugmentation,
+    SequenceSamples,
+    open_images,
+    open_sequences,
+)
+from hf_pose3d.data.batches import Samples, StepBatches, batch_shares
+
+LIFTER = DCGCTProcessor("body", "rays", use_joint_mask=True)
+
+
+class Indices(Samples):
+    def __init__(self, sizes):
+        self.sizes = sizes
+
+    def build(self, indices, rng, share):
+        return indices[share]
+
+
+def visits(sizes, steps, weights=()):
+    samples = Indices(sizes)
+    ranks = [StepBatches(samples, 4, 0, batch_shares(4, rank, 2, 2), weights) for rank in range(2)]
+    return np.bincount(np.ravel([rank[step] for step in range(steps) for rank in ranks]))
+
+
+def test_each_epoch_visits_every_sample_once_across_processes():
+    assert visits([7, 3], steps=5).tolist() == [2] * 10
+
+
+def test_weights_set_each_datasets_share():
+    assert visits([10, 2], steps=15, weights=[1, 2]).tolist() == [2] * 10 + [20] * 2
+
+
+def test_filmed_capture_is_upright_and_projects_onto_its_keypoints(tmp_path, rng):
+    augmentation = PoseAugmentation(bone_scales={"knee": [0.9, 1.2]}, joint_dropout=0.5, truncation=0.5)
+    samples = SequenceSamples([open_sequences(write_motion_dataset(tmp_path))["train"]], LIFTER, augmentation)
+    batch = {name: values.numpy() for name, values in samples.build(np.arange(60), rng).items()}
+    poses, seen = batch["labels"], batch["joint_mask"]
+    rays = np.where(seen[..., None], np.insert(batch["keypoints"], 2, 1, axis=-1), np.nan)
+    points = poses + fit_root(poses, rays)[:, None]
+    np.testing.assert_allclose((points / points[..., 2:])[seen], rays[seen], atol=1e-4)
+    assert (poses[:, BODY.index("head_top"), 1] < -0.4).all() and 0.5 < seen.mean() < 0.95
+    # A mirror image that kept its joints' names would face backwards.
+    forward = np.cross(poses[:, 5] - poses[:, 6], poses[:, 19])
+    assert ((forward * (poses[:, 0] - poses[:, 3:5].mean(1))).sum(1) > 0).all()
+
+
+@pytest.mark.parametrize(
+    ("fps", "rows"), [(30, [[0, 0, 1], [3, 4, 4], [0, 0, 1]]), (None, [[0] * 3, [4] * 3, [0] * 3])]
+)
+def test_windows_stay_within_their_clip(tmp_path, rng, fps, rows):
+    path = write_joint_pairs(tmp_path / "pairs.npz", rows=5, fps=lambda _: fps)
+    samples = SequenceSamples([open_sequences(path)["train"]] * 2, LIFTER, num_frames=3)
+    _, pixels, _ = samples.observe(np.array([0, 4, 5]), rng)
+    np.testing.assert_allclose(pixels[:, :, :17], np.load(path)["keypoints_2d"][rows], rtol=1e-6)
+
+
+def test_labels_follow_the_pixels_through_augmentation(rng):
+    person, processor = random_people(1, rng, 0, (3, 3)), EDDImageProcessor("body")
+    image, entry = scene(person, (300, 300))
+    marked = Camera.for_image(image.size).project(person)[0, BODY.index("left_knee")]
+    image.paste("black", (0, 0, 300, 300))
+    image.paste("white", (*(marked - 3).round().astype(int), *(marked + 3).round().astype(int)))
+    people = processor.read_people(entry, image.size)
+    for flip, knee in [(0, "left_knee"), (1, "right_knee")] * 10:
+        crop, moved = ImageAugmentation(person_size=[0.3, 0.6], flip=flip, colour=0)(image, people, BODY, 256, rng)
+        bright = np.argwhere(np.asarray(crop).min(-1) > 200).mean(0)[::-1] + 0.5
+        np.testing.assert_allclose(moved.keypoints[0, BODY.index(knee)], bright, atol=1.2)
+        assert moved.depths[0, BODY.index(knee)] == people.depths[0, BODY.index("left_knee")]
+        metres = moved.metres_per_pixel * np.linalg.norm(moved.keypoints[0, 20] - moved.keypoints[0, 17])
+        assert metres == pytest.approx(0.78, rel=0.06)
+
+
+def test_the_lifter_labels_depth_only_where_there_is_none(tmp_path):
+    def people(folder, **options):
+        dataset = open_images(write_coco(tmp_path / folder, 2, **options))["train"]
+        return ImageSamples([dataset], EDDImageProcessor("body")).read(dataset[1])[1]
+
+    true, lifted = people("3d", with_3d=True), people("2d", skeleton=get_skeleton("coco17"))
+    assert 0 < np.abs(lifted.depths - true.depths).mean() < 0.06
+    np.testing.assert_allclose(lifted.metres_per_pixel, true.metres_per_pixel, rtol=0.1)
+    np.testing.assert_allclose(lifted.keypoints, true.keypoints, atol=2)
+    assert np.isnan(lifted.visibility[:, 17:]).all()

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+import torch
+import transformers
+from helpers import EDD_VARIANTS, read_log, shake, tiny_edd, write_coco, write_joint_pairs
+
+from hf_pose3d import DCGCTModel, Skeleton, checkpoint_path, get_skeleton
+from hf_pose3d.training.__main__ import main
+
+BODY = get_skeleton("body")
+WITH_TOES = Skeleton((*BODY.joint_names, "left_toe", "right_toe"), (*BODY.parents, 15, 16))
+HAND = Skeleton.from_tree({"palm": None, "thumb": "palm", "index": "palm", "pinky": "palm"})
+
+
+@pytest.mark.parametrize("variant", EDD_VARIANTS)
+def test_reordering_the_joints_only_reorders_edds_output(variant):
+    model, pixels = shake(tiny_edd(variant)).eval(), torch.randn(1, 3, 64, 96)
+    names = [str(name) for name in np.random.default_rng(0).permutation(BODY.joint_names)]
+    order = [BODY.index(name) for name in names]
+    parents = [-1 if joint == BODY.root else order.index(BODY.parents[joint]) for joint in order]
+    before, after = model(pixels), model.with_skeleton(Skeleton(tuple(names), tuple(parents)))(pixels)
+    for name in ("pred_keypoints", "pred_depths", "pred_keypoint_scores"):
+        torch.testing.assert_close(after[name], before[name][:, :, order], atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(after.pred_root_depths, before.pred_root_depths)
+
+
+def test_a_new_joint_starts_at_its_parent():
+    outputs = shake(tiny_edd("small")).with_skeleton(WITH_TOES).eval()(torch.randn(1, 3, 64, 96))
+    torch.testing.assert_close(outputs.pred_keypoints[:, :, 21:], outputs.pred_keypoints[:, :, 15:17])
+
+
+def test_the_lifter_keeps_joints_by_name_and_builds_the_new_graph():
+    model = DCGCTModel.from_pretrained(checkpoint_path("dcgct-body"))
+    adapted = model.with_skeleton("body25")
+    assert torch.equal(adapted.embeddings.position[8], model.embeddings.position[BODY.index("pelvis")])
+    assert torch.equal(adapted.adjacency, DCGCTModel(adapted.config).adjacency)
+
+
+@pytest.mark.parametrize(
+    ("labelled", "expected"), [("coco17", BODY), (WITH_TOES, WITH_TOES), (HAND, HAND)], ids=["some", "more", "other"]
+)
+def test_the_data_decides_the_skeleton(tmp_path, photo, labelled, expected):
+    data = write_coco(tmp_path / "data", skeleton=get_skeleton(labelled))
+    options = "--recipe edd-finetune --max-steps 2 --batch-size 2 --augmentation.crop-sizes [96]"
+    main([*options.split(), "--data", data, "--output-dir", str(tmp_path / "run")])
+    assert transformers.pipeline("pose-estimation-3d", str(tmp_path / "run"))(photo, threshold=0).skeleton == expected
+
+
+def test_the_lifter_adapts_to_smaller_people(tmp_path):
+    data = write_joint_pairs(tmp_path / "children.npz", keypoints_3d=lambda points: 0.6 * points)
+    options = "--recipe dcgct-finetune --max-steps 40 --batch-size 16 --learning-rate 2e-3"
+    main([*options.split(), "--data", data, "--output-dir", str(tmp_path / "run")])
+    before, after = read_log(tmp_path / "run", "mpjpe")
+    assert after < before / 3
