@@ -27,4 +27,4 @@ def register() -> None:
         default = {"model": (checkpoint_path(checkpoint), "main")}
         PIPELINE_REGISTRY.register_pipeline(task, pipeline, pt_model=AutoModelForPoseEstimation, default=default)
         # With this, saving a pipeline would copy its source and make the folder demand trust_remote_code.
-        del pipeline._registered_impl  # type: ignore[attr-defined]
+        del pipeline._registered_impl

@@ -50,8 +50,8 @@ class PoseAugmentation:
 
     def vary_body(self, points: np.ndarray, skeleton: Skeleton, rng: np.random.Generator) -> np.ndarray:
         count = len(points)
-        scales = {part: rng.uniform(*limits, (count, 1, 1)) for part, limits in self.bone_scales.items()}
-        shifts = {part: rng.uniform(*limits, (count, 1, 1)) for part, limits in self.joint_shifts.items()}
+        scales = {part: rng.uniform(low, high, (count, 1, 1)) for part, (low, high) in self.bone_scales.items()}
+        shifts = {part: rng.uniform(low, high, (count, 1, 1)) for part, (low, high) in self.joint_shifts.items()}
         varied, slides = points.copy(), np.zeros_like(points)
         for parent, child in skeleton.bones:
             part = skeleton.part_names[child]
@@ -71,7 +71,7 @@ class PoseAugmentation:
         pitch, roll = rng.normal(self.pitch[0], self.pitch[1] + lean / 2), rng.normal(0, self.roll + lean)
         # The half turn about x takes y from up to down.
         rotation = Rotation.from_euler("yxz", np.column_stack([heading, 180 + pitch, roll]), degrees=True).as_matrix()
-        distance = np.exp(rng.uniform(*np.log(self.distance), (count, 1)))
+        distance = np.exp(rng.uniform(np.log(self.distance[0]), np.log(self.distance[1]), (count, 1)))
         position = distance * np.column_stack([rng.uniform(-0.15, 0.15, (count, 2)), np.ones(count)])
         centred = points - skeleton.origin(points[:, [points.shape[1] // 2]])
         return centred @ rotation[:, None].swapaxes(-1, -2) + position[:, None, None]

@@ -19,7 +19,7 @@ class PosePipeline(Pipeline):
             raise ValueError(f"{kwargs.get('task')} needs {self.model_class.__name__}, not {type(model).__name__}.")
         super().__init__(model, *args, **kwargs)
 
-    def push_to_hub(self, repo_id: str, **options: Any) -> Any:  # type: ignore[override]
+    def push_to_hub(self, repo_id: str, **options: Any) -> Any:
         return self.model.push_to_hub(repo_id, processor=self.image_processor or self.feature_extractor, **options)
 
     def _sanitize_parameters(self, **given: Any) -> tuple[dict[str, Any], ...]:

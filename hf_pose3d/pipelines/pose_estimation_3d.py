@@ -24,7 +24,7 @@ class PoseEstimation3DPipeline(PosePipeline):
     options = ({"size"}, set(), {"threshold", "intrinsics"})
     image_processor: EDDImageProcessor
 
-    def __call__(self, images: Any, batch_size: int | None = None, **options: Any) -> Any:  # type: ignore[override]
+    def __call__(self, images: Any, batch_size: int | None = None, **options: Any) -> Any:
         """
         Args:
             images: A path, a PIL image or an array gives `Poses`; so does a folder, with a frame per photo. A list of
@@ -49,7 +49,7 @@ class PoseEstimation3DPipeline(PosePipeline):
             return stream(images)  # type: ignore[arg-type]
         return next(stream([images]))
 
-    def preprocess(self, images: list[Any], size: Mapping[str, int] | None = None) -> dict[str, Any]:  # type: ignore[override]
+    def preprocess(self, images: list[Any], size: Mapping[str, int] | None = None) -> dict[str, Any]:
         names = [fspath(image) if isinstance(image, str | PathLike) else None for image in images]
         pictures = [
             to_rgb(image) if name is None else read_image(name) for image, name in zip(images, names, strict=True)
@@ -60,10 +60,10 @@ class PoseEstimation3DPipeline(PosePipeline):
             "names": names,
         }
 
-    def _forward(self, batch: dict[str, Any]) -> dict[str, Any]:  # type: ignore[override]
+    def _forward(self, batch: dict[str, Any]) -> dict[str, Any]:
         return {"outputs": self.model(**batch.pop("inputs")), **batch}
 
-    def postprocess(  # type: ignore[override]
+    def postprocess(
         self, batch: dict[str, Any], threshold: float = DEFAULT_THRESHOLD, intrinsics: ArrayLike | None = None
     ) -> list[Poses]:
         post_process = self.image_processor.post_process_pose_estimation

@@ -21,7 +21,7 @@ class PoseLiftingPipeline(PosePipeline):
     options = (_CAMERA_OPTIONS, {"flip_average"}, _CAMERA_OPTIONS | {"fps"})
     feature_extractor: DCGCTProcessor
 
-    def __call__(self, keypoints: ArrayLike, batch_size: int | None = None, **options: Any) -> Poses:  # type: ignore[override]
+    def __call__(self, keypoints: ArrayLike, batch_size: int | None = None, **options: Any) -> Poses:
         """One row per input row, in order.
 
         Args:
@@ -49,16 +49,16 @@ class PoseLiftingPipeline(PosePipeline):
         poses = replace(poses, sources=(replace(poses.sources[0], num_frames=len(rows)),))
         return poses if fps is None else replace(poses, time=poses.frame / fps, track_id=np.zeros(len(rows)))
 
-    def preprocess(self, windows: np.ndarray, **camera: Any) -> dict[str, Any]:  # type: ignore[override]
+    def preprocess(self, windows: np.ndarray, **camera: Any) -> dict[str, Any]:
         return {"inputs": self.feature_extractor(windows, **camera, return_tensors="pt"), "windows": windows}
 
-    def _forward(self, batch: dict[str, Any], flip_average: bool = True) -> dict[str, Any]:  # type: ignore[override]
+    def _forward(self, batch: dict[str, Any], flip_average: bool = True) -> dict[str, Any]:
         inputs = batch.pop("inputs")
         if not len(batch["windows"]):
             return {"outputs": DCGCTOutput(poses=torch.empty(0, len(self.model.skeleton), 3)), **batch}
         return {"outputs": self.model(**inputs, flip_average=flip_average), **batch}
 
-    def postprocess(self, batch: dict[str, Any], **camera: Any) -> Poses:  # type: ignore[override]
+    def postprocess(self, batch: dict[str, Any], **camera: Any) -> Poses:
         return self.feature_extractor.post_process_pose_estimation(batch["outputs"], batch["windows"], **camera)
 
 

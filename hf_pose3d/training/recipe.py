@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 import yaml
 from huggingface_hub.dataclasses import strict
@@ -18,7 +18,7 @@ T = TypeVar("T")
 class _Loader(yaml.SafeLoader):
     """Reads 1e-4 as a number, and `no` as a word, as YAML 1.2 does."""
 
-    bool_values: Any = {"true": True, "false": False} | {word: word for word in ("yes", "no", "on", "off")}
+    bool_values: ClassVar[dict] = {"true": True, "false": False} | {word: word for word in ("yes", "no", "on", "off")}
 
 
 _Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"^[-+]?[\d.]+[eE][-+]?\d+$"), None)

@@ -47,7 +47,7 @@ class Reporter:
         self.say(f"step {step}: " + ", ".join(f"{name} {round(value, 1)}" for name, value in metrics.items()))
 
     def add_pictures(self, step: int, pictures: Sequence[Image.Image]) -> None:
-        stacked = np.stack([ImageOps.pad(picture, _PICTURE_SIZE, color="white") for picture in pictures])
+        stacked = np.array([ImageOps.pad(picture, _PICTURE_SIZE, color="white") for picture in pictures])
         for tracker in self.accelerator.trackers:
             if tracker.name == "tensorboard":
                 tracker.log_images({"samples": stacked}, step=step, dataformats="NHWC")

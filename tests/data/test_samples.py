@@ -1,4 +1,3 @@
-
 import numpy as np
 import pytest
 from helpers import BODY, random_people, scene, write_coco, write_joint_pairs, write_motion_dataset

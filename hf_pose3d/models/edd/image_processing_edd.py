@@ -45,7 +45,7 @@ class EDDImageProcessor(Shareable, PilBackend):
         super().__init__(**kwargs)
         self.skeleton, self.size_divisor, self.depth_axis = skeleton_to_config(skeleton), size_divisor, depth_axis
 
-    def preprocess(  # type: ignore[override]
+    def preprocess(
         self,
         images: Any,
         annotations: Annotations | Sequence[Annotations] | None = None,
@@ -87,7 +87,9 @@ class EDDImageProcessor(Shareable, PilBackend):
         values = np.zeros((len(pictures), height, width * 3), np.float32)
         mask = np.zeros((len(pictures), height, width), bool)
         # Whole rows at a time: broadcasting over three channels is several times slower.
-        mean, scale = (np.tile(np.float32(row), width) for row in (self.image_mean, np.reciprocal(self.image_std)))
+        mean, scale = (
+            np.tile(np.array(row, np.float32), width) for row in (self.image_mean, np.reciprocal(self.image_std))
+        )
         for index, picture in enumerate(pictures):
             length = picture.width * 3
             rows = np.asarray(picture).reshape(picture.height, length)
@@ -97,7 +99,7 @@ class EDDImageProcessor(Shareable, PilBackend):
 
     def read_people(self, entry: Annotations, image_size: tuple[int, int]) -> People:
         """One image's annotations, in the model's skeleton."""
-        fields = entry if isinstance(entry, Mapping) else {"annotations": entry}
+        fields: Mapping[str, Any] = entry if isinstance(entry, Mapping) else {"annotations": entry}
         if "annotations" not in fields:
             raise ValueError("An image's annotations must be a list of people, or a dict with one under 'annotations'.")
         people, target = fields["annotations"], get_skeleton(self.skeleton)
@@ -110,7 +112,7 @@ class EDDImageProcessor(Shareable, PilBackend):
         outputs: EDDPose3DOutput,
         target_sizes: ArrayLike,
         threshold: float = DEFAULT_THRESHOLD,
-        intrinsics: ArrayLike | None = None,
+        intrinsics: Any = None,
     ) -> list[Poses]:
         """The people who score above `threshold` in each image, best first.
 

@@ -21,4 +21,4 @@ class EDDZeroLinear(nn.Linear):
 
 def mlp(*sizes: int, starts_at_zero: bool = False) -> nn.Sequential:
     hidden = [part for pair in pairwise(sizes[:-1]) for part in (nn.Linear(*pair), nn.ReLU())]
-    return nn.Sequential(*hidden, (EDDZeroLinear if starts_at_zero else nn.Linear)(*sizes[-2:]))
+    return nn.Sequential(*hidden, (EDDZeroLinear if starts_at_zero else nn.Linear)(sizes[-2], sizes[-1]))

@@ -1,0 +1,49 @@
+"""Deformable attention and the paper-size EDD beside their counterparts in transformers."""
+
+import torch
+from timing import report, time_together
+from transformers import DeformableDetrConfig, DeformableDetrForObjectDetection
+from transformers.models.deformable_detr.modeling_deformable_detr import MultiScaleDeformableAttention
+
+from hf_pose3d import EDDConfig, EDDForPose3D
+from hf_pose3d.models.edd.deformable_attention import deformable_attention
+
+SHAPES = [(100, 167), (50, 84), (25, 42)]  # the levels of an 800x1333 image
+
+
+def time_attention(with_backward: bool) -> None:
+    tokens = sum(height * width for height, width in SHAPES)
+    sizes = torch.tensor(SHAPES).flip(1)[:, None]
+    # As in an encoder: each token looks a few cells from its own place.
+    centres = torch.cat([torch.cartesian_prod(torch.arange(h) / h, torch.arange(w) / w) for h, w in SHAPES]).flip(1)
+    places = centres[None, :, None, None, None] + 2 * torch.randn(1, tokens, 8, 3, 4, 2) / sizes
+    x, y = (axis.contiguous() for axis in (places * sizes).flatten(3, 4).unbind(-1))
+    values, weights = torch.randn(1, tokens, 8, 32), torch.rand(1, tokens, 8, 3, 4)
+    for tensor in (places, x, y, values, weights):
+        tensor.requires_grad_(with_backward)
+    upstream = MultiScaleDeformableAttention()
+
+    def finish(result: torch.Tensor) -> None:
+        if with_backward:
+            result.sum().backward()
+
+    candidates = {
+        "ours": lambda: finish(deformable_attention(values, SHAPES, x, y, weights.flatten(3))),
+        "transformers": lambda: finish(upstream(values, torch.tensor(SHAPES), SHAPES, None, places, weights, 64)),
+    }
+    report(f"Deformable attention, {tokens} tokens{', with backward' * with_backward}", time_together(candidates, 5))
+
+
+@torch.inference_mode()
+def time_models() -> None:
+    ours = EDDForPose3D(EDDConfig()).eval()
+    dimensions = {"num_feature_levels": 3, "num_queries": 100, "decoder_layers": 3}
+    config = DeformableDetrConfig(backbone_config=ours.config.backbone_config, **dimensions)
+    peer, pixels = DeformableDetrForObjectDetection(config).eval(), torch.randn(1, 3, 800, 1333)
+    report("800x1333 image", time_together({"EDD": lambda: ours(pixels), "Deformable DETR": lambda: peer(pixels)}, 2))
+
+
+if __name__ == "__main__":
+    time_attention(with_backward=False)
+    time_attention(with_backward=True)
+    time_models()
