@@ -43,9 +43,7 @@ def measure_lifter(model: str, files: list[Path]) -> None:
         )
         pair = centred(poses.to_skeleton(skeleton).keypoints_3d), centred(truth / 1000)
         distance_error = 100 * np.median(np.abs(1000 * poses.root[:, 2] / truth[:, skeleton.root, 2] - 1))
-        print(
-            f"{name}: MPJPE {mpjpe(*pair):.1f}, PA-MPJPE {pa_mpjpe(*pair):.1f}, median root depth error {distance_error:.1f} %"
-        )
+        print(f"{name}: MPJPE {mpjpe(*pair):.1f}, PA-MPJPE {pa_mpjpe(*pair):.1f}, root depth {distance_error:.1f} %")
 
 
 def measure_photos(model: str, annotations: Path, empty_photos: Path | None) -> None:

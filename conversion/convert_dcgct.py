@@ -9,13 +9,15 @@ from pathlib import Path
 import torch
 import transformers
 
-from hf_pose3d import DCGCTConfig, DCGCTModel, DCGCTProcessor
+from hf_pose3d import DCGCTConfig, DCGCTModel
 from hf_pose3d.core.errors import user_errors
 from hf_pose3d.formats.atomic import atomic_output, require_new_folder
 
 # Applied in order. The authors number their modules by chain (1 narrow, 2 wide); ours are named by stage.
 RENAMES = {
     r"^module\.": "",
+    r"^post_refine\.0": "refinement.fc1",
+    r"^post_refine\.3": "refinement.fc2",
     r"^pos_embed": "embeddings.position",
     r"^patch_embed": "embeddings.joint",
     r"^Temporal_norm": "norm",
@@ -59,14 +61,20 @@ def read_weights(path: Path) -> dict[str, torch.Tensor]:
     return weights
 
 
-def convert(path: Path) -> DCGCTModel:
+def convert(path: Path, refinement_path: Path | None = None) -> DCGCTModel:
     weights = read_weights(path)
+    if refinement_path:
+        refinement = read_weights(refinement_path)
+        if not all(key.startswith("refinement.") for key in refinement):
+            raise ValueError(f"{refinement_path} is not a refinement checkpoint, whose keys start with post_refine.")
+        weights |= refinement
     head, narrow = weights.get("norm.weight"), weights.get("layers.0.first_local.input_norm.weight")
     if head is None or narrow is None:
         raise ValueError(f"{path} is not a DC-GCT checkpoint: it has no Temporal_norm or no blocks.0.local1.")
     narrow_size, wide_size = len(narrow), len(head) - len(narrow)
     divisor = math.gcd(narrow_size, wide_size)
     config = DCGCTConfig(
+        use_refinement=refinement_path is not None,
         hidden_size=len(head),
         chain_ratio=[narrow_size // divisor, wide_size // divisor],
         num_hidden_layers=len({key.split(".")[1] for key in weights if key.startswith("layers.")}),
@@ -84,14 +92,15 @@ def convert(path: Path) -> DCGCTModel:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkpoint", type=Path)
+    parser.add_argument("--refinement", type=Path, help="the refinement module's checkpoint, to include it")
     parser.add_argument("--output-dir", type=Path, required=True)
     args = parser.parse_args()
     require_new_folder(args.output_dir)
-    model = convert(args.checkpoint)
+    model = convert(args.checkpoint, args.refinement)
     transformers.logging.disable_progress_bar()
     with atomic_output(args.output_dir) as staged:
         model.save_pretrained(staged)
-        DCGCTProcessor().save_pretrained(staged)
+        model.default_processor().save_pretrained(staged)
     print(f"Wrote {model.config.num_hidden_layers} layers of width {model.config.hidden_size} to {args.output_dir}")
 
 

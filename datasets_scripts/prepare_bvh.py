@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from hf_pose3d.core import get_skeleton
 from hf_pose3d.core.errors import user_errors
-from hf_pose3d.data.schemas import SEQUENCES, write_dataset
+from hf_pose3d.data.preparing import prepare_dataset
+from hf_pose3d.data.schemas import SEQUENCES
 from hf_pose3d.formats.bvh import read_bvh
 
 BODY = get_skeleton("body")
@@ -54,7 +54,7 @@ def read_folder(folder: Path, metres_per_unit: float) -> Iterator[dict[str, Any]
     paths = sorted(path for path in folder.rglob("*") if path.suffix.lower() == ".bvh")
     if not paths:
         raise FileNotFoundError(f"There are no .bvh files in {folder}.")
-    for path in tqdm(paths, desc=folder.name, unit="clip", disable=None):
+    for path in paths:
         yield read_clip(path, metres_per_unit)
 
 
@@ -67,7 +67,7 @@ def main() -> None:
     args = parser.parse_args()
     folders = {"train": args.train, "validation": args.validation}
     splits = {split: read_folder(folder, args.metres_per_unit) for split, folder in folders.items() if folder}
-    print(f"Wrote clips to {args.output_dir}: {write_dataset(args.output_dir, SEQUENCES, BODY, splits)}")
+    prepare_dataset(args.output_dir, SEQUENCES, BODY, splits)
 
 
 if __name__ == "__main__":

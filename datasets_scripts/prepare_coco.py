@@ -12,14 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from hf_pose3d.core import Camera, Skeleton
+from hf_pose3d.core import Camera, Skeleton, get_skeleton
 from hf_pose3d.core.errors import user_errors
 from hf_pose3d.core.keypoints import seen_pixels
 from hf_pose3d.data.depth_labels import DepthLabeller
-from hf_pose3d.data.schemas import IMAGES, write_dataset
+from hf_pose3d.data.preparing import prepare_dataset
+from hf_pose3d.data.schemas import IMAGES
 from hf_pose3d.data.sources import coco_rows
 from hf_pose3d.formats.coco import CocoImage, read_coco
 
+MPI15 = get_skeleton("mpi15")
 # An added joint counts as in view when people labelled all of one of these groups.
 EVIDENCE = {
     "pelvis": [{"left_hip", "right_hip"}],
@@ -47,21 +49,35 @@ def add_model_labels(row: dict[str, Any], labeller: DepthLabeller) -> None:
         person.update(keypoints=joints.ravel().tolist(), keypoints_3d=points.ravel().tolist())
 
 
+def to_mpi15(flagged: np.ndarray, source: Skeleton) -> np.ndarray:
+    """As SMAP does it: a built joint takes the lowest flag of its sources, and the head top stays unlabelled."""
+    converted = np.nan_to_num(source.convert(flagged, MPI15))
+    shoulders, hips = (
+        converted[[MPI15.index(f"left_{part}"), MPI15.index(f"right_{part}")]] for part in ("shoulder", "hip")
+    )
+    neck = shoulders.mean(0) + 0.185 * (shoulders.mean(0) - hips.mean(0))
+    converted[MPI15.index("pelvis")] = *hips.mean(0)[:2], hips[:, 2].min()
+    converted[MPI15.index("neck")] = *neck[:2], min(*hips[:, 2], *shoulders[:, 2])
+    return converted * (converted[:, 2:] > 0) * ((flagged[:, 2] > 0).sum() >= 3)
+
+
 def make_rows(
     files: list[tuple[Skeleton, list[CocoImage]]], target: Skeleton, labeller: DepthLabeller | None
 ) -> Iterator[dict[str, Any]]:
     for source, images in files:
-        if lost := set(source.joint_names) - set(target.joint_names):
+        is_rebuilt = target == MPI15 != source
+        if not is_rebuilt and (lost := set(source.joint_names) - set(target.joint_names)):
             raise ValueError(f"The dataset's skeleton, {target.name}, has no place for: {', '.join(sorted(lost))}.")
         for row in coco_rows(images, source):
             for person in row["annotations"]:
-                flagged = source.convert(np.reshape(person["keypoints"], (-1, 3)), target)
-                person["keypoints"] = np.nan_to_num(flagged).ravel().tolist()
+                flagged = np.reshape(person["keypoints"], (-1, 3))
+                flagged = to_mpi15(flagged, source) if is_rebuilt else np.nan_to_num(source.convert(flagged, target))
+                person["keypoints"] = flagged.ravel().tolist()
                 if points := person["keypoints_3d"]:
                     person["keypoints_3d"] = source.convert(np.reshape(points, (-1, 3)), target).ravel().tolist()
             if labeller:
                 add_model_labels(row, labeller)
-            yield row | {"image": {"bytes": Path(row["image"]["path"]).read_bytes(), "path": row["name"]}}
+            yield row
 
 
 def read_files(files: list[Path], folders: list[Path]) -> list[tuple[Skeleton, list[CocoImage]]]:
@@ -77,17 +93,19 @@ def main() -> None:
         parser.add_argument(
             f"--{split}-images", type=Path, nargs="+", default=[], help="if not beside them or in images/"
         )
-    parser.add_argument("--lifter", help="a DC-GCT checkpoint, such as dcgct-body")
+    joints = parser.add_mutually_exclusive_group()
+    joints.add_argument("--lifter", help="a DC-GCT checkpoint, such as dcgct-body")
+    joints.add_argument("--skeleton", choices=["mpi15"], help="build the joints of EDD's paper")
     parser.add_argument("--output-dir", type=Path, required=True)
     args = parser.parse_args()
 
     labeller = DepthLabeller(args.lifter) if args.lifter else None
     train = read_files(args.train, args.train_images)
-    skeleton = labeller.skeleton if labeller else train[0][0]
+    skeleton = labeller.skeleton if labeller else get_skeleton(args.skeleton or train[0][0])
     splits = {"train": make_rows(train, skeleton, labeller)}
     if args.validation:
         splits["validation"] = make_rows(read_files(args.validation, args.validation_images), skeleton, None)
-    print(f"Wrote images to {args.output_dir}: {write_dataset(args.output_dir, IMAGES, skeleton, splits)}")
+    prepare_dataset(args.output_dir, IMAGES, skeleton, splits)
 
 
 if __name__ == "__main__":

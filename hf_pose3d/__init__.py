@@ -4,6 +4,7 @@ from .checkpoints import checkpoint_path
 from .core import Camera, Poses, Skeleton, get_skeleton
 from .models.dcgct import DCGCTConfig, DCGCTModel, DCGCTProcessor
 from .models.edd import EDDConfig, EDDForPose3D, EDDHungarianMatcher, EDDImageProcessor, EDDLoss, EDDModel
+from .pipelines import TopDownPose3D
 from .registration import register as _register
 from .visualization import draw_poses
 
@@ -21,6 +22,7 @@ __all__ = [
     "EDDModel",
     "Poses",
     "Skeleton",
+    "TopDownPose3D",
     "checkpoint_path",
     "draw_poses",
     "get_skeleton",

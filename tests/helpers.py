@@ -67,6 +67,7 @@ TINY_EDD = {
 EDD_VARIANTS = {
     "paper": {},
     "learned": {"first_references": "learned", "iterative_depth": True},
+    "direct": {"direct_3d": True, "pin_root_depth": False},
     "small": {
         "first_references": "peaks",
         "encoder_layers": 0,

@@ -2,22 +2,25 @@
 
 import argparse
 import sys
+from collections.abc import Callable
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
-import transformers
 from accelerate import PartialState
 from tqdm import tqdm
 
-from ..checkpoints import resolve_checkpoint
 from ..core import SKELETONS, Camera, Poses
 from ..formats.images import list_photos
 from ..models.edd.image_processing_edd import DEFAULT_THRESHOLD
+from ..pipelines import TopDownPose3D
+from ..pipelines.base import load_pipeline
 from ..pipelines.sharding import map_over_processes
+from ..pipelines.top_down import check_boxes
 from ..saving import writer_for
+from .options import add_device_option, numbers
 
 
 def add_command(commands: Any) -> None:
@@ -28,11 +31,17 @@ def add_command(commands: Any) -> None:
     parser.add_argument(
         "-o", "--output", action="append", type=Path, default=[], help="a .json, .npz or .png file; may be repeated"
     )
-    parser.add_argument("--model", default="edd-small", help="a bundled name, a folder or a Hub name (%(default)s)")
+    parser.add_argument(
+        "--model", help="a bundled name, a folder or a Hub name (edd-small; with --keypoint-model, dcgct-body)"
+    )
     parser.add_argument("--threshold", type=float, default=DEFAULT_THRESHOLD, help="the least score (%(default)s)")
-    parser.add_argument("--intrinsics", type=_numbers, metavar="FX,FY,CX,CY", help="in pixels; assumed if not given")
+    parser.add_argument("--intrinsics", type=numbers, metavar="FX,FY,CX,CY", help="in pixels; assumed if not given")
     parser.add_argument("--skeleton", choices=SKELETONS, metavar="NAME", help="the output's joints, such as coco17")
-    parser.add_argument("--device", help="such as cpu or cuda:1 (a GPU if there is one)")
+    add_device_option(parser)
+    top_down = parser.add_argument_group("lifting the output of a 2D pose model")
+    top_down.add_argument("--keypoint-model", metavar="NAME", help="such as usyd-community/vitpose-base-simple")
+    top_down.add_argument("--detector", metavar="NAME", help="a transformers detector or an EDD checkpoint (edd-small)")
+    top_down.add_argument("--box", type=numbers, action="append", metavar="X,Y,W,H", help="a person; may be repeated")
     parser.set_defaults(run=run)
 
 
@@ -42,10 +51,7 @@ def run(args: argparse.Namespace) -> int:
         photos.append(Path(str(files("skimage") / "data" / "camera.png")))
     _check_arguments(args, photos)
     processes = PartialState(cpu=args.device == "cpu")
-    options = {"threshold": args.threshold, "intrinsics": args.intrinsics}
-    estimate = transformers.pipeline("pose-estimation-3d", resolve_checkpoint(args.model), device="cpu", **options)
-    # A pipeline ignores its device argument when there are several processes.
-    estimate.device = estimate.model.to(args.device or processes.device).device
+    estimate = _load_estimator(args, args.device or processes.device)
     is_quiet = len(photos) == 1 or not processes.is_main_process
     progress = tqdm(total=len(photos), unit="photo", disable=is_quiet or None)
 
@@ -75,6 +81,14 @@ def run(args: argparse.Namespace) -> int:
     return 1 if failures else 0
 
 
+def _load_estimator(args: argparse.Namespace, device: Any) -> Callable[[Path], Poses]:
+    options = {"threshold": args.threshold, "intrinsics": args.intrinsics}
+    if not args.keypoint_model:
+        return partial(load_pipeline("pose-estimation-3d", args.model or "edd-small", device), **options)
+    estimator = TopDownPose3D(args.keypoint_model, args.detector or "edd-small", args.model or "dcgct-body", device)
+    return partial(estimator, boxes=args.box, **options)
+
+
 def _check_arguments(args: argparse.Namespace, photos: list[Path]) -> None:
     """Refuse before the work what would fail on every photo, or after it."""
     if not photos:
@@ -82,10 +96,9 @@ def _check_arguments(args: argparse.Namespace, photos: list[Path]) -> None:
     if not 0 <= args.threshold <= 1:
         raise ValueError(f"--threshold must be between 0 and 1, got {args.threshold}.")
     Camera.for_image((1, 1), args.intrinsics)
-    try:
-        torch.empty(0, device=args.device)
-    except (RuntimeError, AssertionError) as error:
-        raise ValueError(f"--device {args.device} is not available here. Use cpu, or leave it out.") from error
+    if (args.box or args.detector) and not args.keypoint_model:
+        raise ValueError("--box and --detector go with --keypoint-model.")
+    check_boxes(args.box or [])
     inputs = {photo.resolve() for photo in photos}
     for path in args.output:
         writer_for(path)
@@ -99,7 +112,3 @@ def _describe(poses: Poses) -> str:
     distances = ", ".join(f"{distance:.1f}" for distance in np.linalg.norm(poses.root, axis=1))
     people = "1 person" if len(poses) == 1 else f"{len(poses)} people"
     return f"{people}, {distances} m away" + (" (focal length assumed)" if poses.camera.assumed else "")
-
-
-def _numbers(text: str) -> list[float]:
-    return [float(word) for word in text.replace(",", " ").split()]

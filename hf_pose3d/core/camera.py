@@ -90,3 +90,10 @@ def fit_root(pose: np.ndarray, rays: np.ndarray) -> np.ndarray:
     depth = (weights * centred * offsets).sum((-2, -1)) / ((weights * centred**2).sum((-2, -1)) + 1e-12)
     depth = np.maximum(depth, NEAREST_DEPTH - pose[..., 2].min(-1))[..., None]
     return np.concatenate([mean_plane * depth - (weights * offsets).sum(-2), depth], -1)
+
+
+def fit_intrinsics(points: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """The one camera that best projects all `points` onto their `pixels`."""
+    plane = points[..., :2] / points[..., 2:]
+    (fx, cx), (fy, cy) = (np.polyfit(plane[..., axis].ravel(), pixels[..., axis].ravel(), 1) for axis in range(2))
+    return np.array([fx, fy, cx, cy])

@@ -86,6 +86,7 @@ SKELETONS: dict[str, Skeleton] = {
             head_top="nose",
         ),
         _human("mpi15", ["neck", "head_top", "pelvis", *_left(f"{_ARM} {_LEG}"), *_right(f"{_ARM} {_LEG}")]),
+        _human("mpi14", ["neck", "head_top", *_left(f"{_ARM} {_LEG}"), *_right(f"{_ARM} {_LEG}")]),
         _human("mupots17", ["head_top", "neck", *_ARMS, *_LEGS, "pelvis", "spine", "head"]),
         _human("body25", ["nose", "neck", *_ARMS, "pelvis", *_LEGS, *_OPENPOSE_FACE, *_FEET]),
         _human("body25b", [*_COCO, "neck", "head_top", *_FEET]),

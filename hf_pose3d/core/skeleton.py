@@ -12,7 +12,7 @@ _DERIVED_JOINTS: dict[str, list[dict[str, float]]] = {
     "pelvis": [dict.fromkeys(_HIPS, 0.5)],
     "spine": [dict.fromkeys(_SHOULDERS + _HIPS, 0.25)],
     "neck": [dict.fromkeys(_SHOULDERS, 0.55) | dict.fromkeys(_HIPS, -0.05)],
-    "head": [{"left_ear": 0.5, "right_ear": 0.5}, {"head_top": 0.5, "neck": 0.5}],
+    "head": [{"left_ear": 0.5, "right_ear": 0.5}, {"nose": 1.0}, {"head_top": 0.5, "neck": 0.5}],
     "head_top": [{"left_ear": 0.85, "right_ear": 0.85} | dict.fromkeys(_SHOULDERS, -0.35)],
     "nose": [{"head": 1.0}, {"head_top": 0.5, "neck": 0.5}],
 }

@@ -3,18 +3,17 @@
 from dataclasses import replace
 
 import numpy as np
-import transformers
 
-from ..checkpoints import resolve_checkpoint
 from ..core import Camera, Skeleton, get_skeleton
 from ..models.edd.people import DepthAxis, People, measure_depths
+from ..pipelines.base import load_pipeline
 
 MIN_JOINTS_TO_LIFT = 5
 
 
 class DepthLabeller:
     def __init__(self, name_or_path: str) -> None:
-        self.lift = transformers.pipeline("pose-lifting", resolve_checkpoint(name_or_path), device="cpu")
+        self.lift = load_pipeline("pose-lifting", name_or_path, "cpu")
         self.skeleton: Skeleton = self.lift.model.skeleton
 
     def suits(self, skeleton: Skeleton) -> bool:

@@ -1,4 +1,4 @@
-"""Augmented crops round people."""
+"""Augmented views of an image: crops round people, or the whole image at many sizes."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +11,8 @@ from ..models.edd.people import People
 
 # Less than this of a person is too little to learn from, and too much to call background.
 _MIN_JOINTS, _MIN_AREA = 3, 15**2
+_SIZE_STEP = 32
+View = tuple[np.ndarray, np.ndarray, tuple[int, int]]  # the centre in the image, the zoom in x and y, the size
 
 
 @dataclass
@@ -21,6 +23,9 @@ class ImageAugmentation:
         crop_sizes: Sides of the square crops; each batch draws one.
         person_size: The longer side of the chosen person's box, as a share of the crop.
         zoom: Limits on the magnification that this takes.
+        short_side: Given a range, whole images replace the crops, as in EDD's paper: half are first cut to a random
+            part, and then the shorter side is scaled to a length drawn uniformly.
+        long_side: The limit on the longer side of those.
         rotation: Deviation in degrees, for half of the crops.
         flip: The chance of a mirror image.
         colour: The largest change of brightness, contrast and saturation.
@@ -30,6 +35,8 @@ class ImageAugmentation:
     crop_sizes: list[int] = field(default_factory=lambda: [256])
     person_size: list[float] = field(default_factory=lambda: [0.25, 1.4])
     zoom: list[float] = field(default_factory=lambda: [0.55, 2.5])
+    short_side: list[int] = field(default_factory=list)
+    long_side: int = 1400
     rotation: float = 15.0
     flip: float = 0.5
     colour: float = 0.35
@@ -38,30 +45,35 @@ class ImageAugmentation:
     def __call__(
         self, image: Image.Image, people: People, skeleton: Skeleton, side: int, rng: np.random.Generator
     ) -> tuple[Image.Image, People]:
-        affine = self._draw_crop(image.size, people, side, rng)
+        centre, zoom, size = (
+            self._draw_whole(image.size, rng) if self.short_side else self._draw_crop(image.size, people, side, rng)
+        )
+        angle = np.radians(rng.normal(0, self.rotation)) * (rng.random() < 0.5)
+        mirror = np.array([-1 if rng.random() < self.flip else 1, 1])
+        linear = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * zoom * mirror
+        affine = np.column_stack([linear, np.divide(size, 2) - linear @ centre])
         inverse = np.linalg.inv(np.vstack([affine, [0, 0, 1]]))[:2].ravel().tolist()
         fill = tuple(rng.integers(60, 190, 3).tolist())
-        crop = image.transform((side, side), Image.Transform.AFFINE, inverse, Image.Resampling.BILINEAR, fillcolor=fill)
+        crop = image.transform(size, Image.Transform.AFFINE, inverse, Image.Resampling.BILINEAR, fillcolor=fill)
         enhancers: list[Any] = [ImageEnhance.Brightness, ImageEnhance.Contrast, ImageEnhance.Color]
         for enhancer in enhancers:
             crop = enhancer(crop).enhance(1 + rng.uniform(-self.colour, self.colour))
         if rng.random() < self.grey:
             crop = crop.convert("L").convert("RGB")
-        return crop, people.transformed(affine, skeleton).framed((side, side), _MIN_JOINTS, _MIN_AREA)
+        return crop, people.transformed(affine, skeleton).framed(size, _MIN_JOINTS, _MIN_AREA)
 
-    def _draw_crop(
-        self, image_size: tuple[int, int], people: People, side: int, rng: np.random.Generator
-    ) -> np.ndarray:
+    def _draw_crop(self, image_size: tuple[int, int], people: People, side: int, rng: np.random.Generator) -> View:
         box = rng.choice(people.boxes) if len(people.boxes) else np.array([0, 0, *image_size])
         wanted = side * np.exp(rng.uniform(*np.log(self.person_size)))
         zoom = np.clip(wanted / max(*(box[2:] - box[:2]), 1), self.zoom[0], self.zoom[1])
         centre = (box[:2] + box[2:]) / 2 + rng.uniform(-0.3, 0.3, 2) * side / zoom
         # Stay on the photo, where there is room: filler costs as much to train on and teaches nothing.
         margin = np.minimum(0.45 * side / zoom, np.divide(image_size, 2))
-        centre = np.clip(centre, margin, image_size - margin)
-
-        angle = np.radians(rng.normal(0, self.rotation)) * (rng.random() < 0.5)
         stretch = np.exp(rng.uniform(-0.04, 0.04))
-        scales = zoom * np.array([stretch * (-1 if rng.random() < self.flip else 1), 1 / stretch])
-        linear = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * scales
-        return np.column_stack([linear, side / 2 - linear @ centre])
+        return np.clip(centre, margin, image_size - margin), zoom * np.array([stretch, 1 / stretch]), (side, side)
+
+    def _draw_whole(self, image_size: tuple[int, int], rng: np.random.Generator) -> View:
+        part = np.multiply(image_size, rng.uniform(0.6, 1, 2) if rng.random() < 0.5 else 1)
+        zoom = min(rng.uniform(self.short_side[0], self.short_side[1]) / part.min(), self.long_side / part.max())
+        width, height = (np.maximum(part * zoom // _SIZE_STEP, 1).astype(int) * _SIZE_STEP).tolist()
+        return rng.uniform(part / 2, image_size - part / 2), np.divide((width, height), part), (width, height)

@@ -61,4 +61,6 @@ class ImageSamples(Samples):
             crop, people = self.augmentation(image, people, self.skeleton, side, own_rng)
             crops.append(crop)
             labels.append({name: torch.from_numpy(values) for name, values in people.to_labels(crop.size).items()})
-        return {"pixel_values": torch.from_numpy(self.processor.stack(crops)["pixel_values"]), "labels": labels}
+        return {name: torch.from_numpy(values) for name, values in self.processor.stack(crops).items()} | {
+            "labels": labels
+        }

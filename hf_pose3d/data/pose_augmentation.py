@@ -78,6 +78,8 @@ class PoseAugmentation:
 
     def detect(self, pixels: np.ndarray, skeleton: Skeleton, rng: np.random.Generator) -> np.ndarray:
         """Add a detector's noise, and make the joints that it would not report NaN."""
+        if not (self.pixel_noise or self.input_skeletons or self.joint_dropout or self.truncation):
+            return pixels
         count, frames, joints, _ = pixels.shape
         spread = np.sqrt(np.ma.masked_invalid(pixels).var(2, keepdims=True).sum(-1, keepdims=True).filled(0))
         noise = self.pixel_noise * rng.random((count, 1, 1, 1)) ** 3 * rng.standard_t(4, pixels.shape)

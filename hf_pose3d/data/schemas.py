@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from datasets import Dataset, Features, Image, List, Value, load_dataset
@@ -22,6 +23,8 @@ _SHARED = {
     "format_version": Value("int32"),
     "skeleton": Value("string"),
     "name": Value("string"),
+    "group": Value("string"),
+    "protocol": Value("string"),
     "image_size": List(Value("int32")),
     "intrinsics": _FLOATS,
 }
@@ -31,7 +34,9 @@ SEQUENCES = Features(
     | {
         "fps": Value("float32"),
         "keypoints_3d": _FLOATS,
+        "keypoints_3d_universal": _FLOATS,
         "keypoints_2d": _FLOATS,
+        "valid": List(Value("bool")),
     }
 )
 IMAGES = Features(
@@ -42,6 +47,7 @@ IMAGES = Features(
             {
                 "keypoints": _FLOATS,
                 "keypoints_3d": _FLOATS,
+                "keypoints_3d_universal": _FLOATS,
                 "bbox": _FLOATS,
                 "area": Value("float32"),
                 "iscrowd": Value("int8"),
@@ -62,10 +68,9 @@ def rows_to_dataset(rows: Iterable[dict[str, Any]], schema: Features, skeleton: 
 
 def write_dataset(
     folder: str | PathLike[str], schema: Features, skeleton: Skeleton, splits: Mapping[str, Iterable[dict[str, Any]]]
-) -> dict[str, int]:
-    """Stream each split's rows into a new folder, and return the row counts."""
+) -> None:
+    """Stream each split's rows into a new folder."""
     require_new_folder(folder)
-    counts = dict.fromkeys(splits, 0)
     with atomic_output(folder) as staged:
         staged.mkdir()
         for split, rows in splits.items():
@@ -73,10 +78,6 @@ def write_dataset(
             with pq.ParquetWriter(staged / f"{split}.parquet", schema.arrow_schema) as writer:
                 while group := list(islice(remaining, _ROWS_PER_GROUP)):
                     writer.write_table(_to_table(group, schema, skeleton))
-                    counts[split] += len(group)
-            if not counts[split]:
-                raise ValueError(f"The {split} split has no rows.")
-    return counts
 
 
 def read_dataset(path: str | PathLike[str], schema: Features) -> dict[str, Dataset]:
@@ -94,6 +95,11 @@ def read_dataset(path: str | PathLike[str], schema: Features) -> dict[str, Datas
         if max(split.unique("format_version")) > FORMAT_VERSION:
             raise ValueError(f"{path} was prepared by a newer hf_pose3d. Upgrade the package.")
     return splits
+
+
+def scored_frames(row: Mapping[str, Any], count: int) -> np.ndarray:
+    """Which of a clip's frames have 3D that can be trusted. The others still serve as 2D context."""
+    return np.ones(count, bool) if row.get("valid") is None else np.asarray(row["valid"], bool)
 
 
 def skeleton_of(row: Mapping[str, Any]) -> Skeleton:

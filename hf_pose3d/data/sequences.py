@@ -12,7 +12,7 @@ from ..core.camera import project
 from ..models.dcgct import DCGCTProcessor
 from .batches import EVERYTHING, Samples
 from .pose_augmentation import PoseAugmentation
-from .schemas import skeleton_of
+from .schemas import scored_frames, skeleton_of
 
 _VIRTUAL_CAMERA = Camera.for_image((1000, 1000))
 _LOW_PELVIS = 0.6
@@ -65,7 +65,8 @@ class SequenceSamples(Samples):
         points, pixels, cameras = self.observe(indices, rng)
         batch = self.processor.normalize(pixels, cameras[:, :4], cameras[:, 4:], points)
         flipped = rng.random(len(indices)) < self.augmentation.flip
-        for name, values in batch.items():
+        for name in batch.keys() - {"root_depths"}:
+            values = batch[name]
             mirrored = values[flipped].take(self.skeleton.mirror_order, axis=-1 if name == "joint_mask" else -2)
             if name != "joint_mask":
                 mirrored[..., 0] *= -1
@@ -85,4 +86,5 @@ class SequenceSamples(Samples):
             row["keypoints_2d"].reshape(-1, len(source), 2), self.skeleton, derive=not self.processor.use_joint_mask
         )
         camera_row = np.array([*camera.intrinsics, *camera.image_size])
+        points = np.where(scored_frames(row, len(points))[:, None, None], points, np.nan)
         return self.processor.convert_labels(points, source), pixels, camera_row, is_sequence

@@ -15,6 +15,11 @@ from ..models.edd.targets import oks_sigmas
 _METRICS = ("ap", "ap50", "ap75", "ap_medium", "ap_large", "ar")
 
 
+def scored_joints(skeleton: Skeleton) -> Skeleton:
+    """The joints that AP is taken on: `body`'s extra ones are model-labelled, so for it only COCO's count."""
+    return get_skeleton("coco17") if skeleton == get_skeleton("body") else skeleton
+
+
 def keypoint_ap(
     images: Iterable[tuple[Poses, Sequence[Mapping[str, Any]], Skeleton]], joints: SkeletonLike = "coco17"
 ) -> dict[str, float]:

@@ -14,7 +14,7 @@ from ..core.foreign_skeletons import skeleton_from_names
 @dataclass(frozen=True)
 class CocoImage:
     path: Path
-    size: tuple[int, int]
+    size: tuple[int, int] | None
     intrinsics: list[float] | None
     annotations: list[dict[str, Any]]
 

@@ -18,7 +18,7 @@ _CAMERA_OPTIONS = {"skeleton", "image_size", "intrinsics"}
 class PoseLiftingPipeline(PosePipeline):
     _load_feature_extractor = True
     model_class = DCGCTModel
-    options = (_CAMERA_OPTIONS, {"flip_average"}, _CAMERA_OPTIONS | {"fps"})
+    options = (_CAMERA_OPTIONS, {"flip_average", "root_depths"}, _CAMERA_OPTIONS | {"fps"})
     feature_extractor: DCGCTProcessor
 
     def __call__(self, keypoints: ArrayLike, batch_size: int | None = None, **options: Any) -> Poses:
@@ -32,6 +32,7 @@ class PoseLiftingPipeline(PosePipeline):
             intrinsics: (fx, fy, cx, cy); assumed if not given.
             fps: Makes the rows one person's consecutive frames. Without it they are independent poses.
             flip_average: Average with the mirror image's prediction; on by default.
+            root_depths: (N,) true depths in metres for a model with refinement, which otherwise estimates them.
         """
         before, during, after = self._resolve_options(options)
         if (fps := after.pop("fps", None)) is not None and not 0 < fps < np.inf:
@@ -40,10 +41,16 @@ class PoseLiftingPipeline(PosePipeline):
         reach = 0 if fps is None else self.model.config.num_frames // 2
         batch_size = batch_size or self._batch_size or _BATCH_SIZE
 
+        root_depths = during.pop("root_depths", None)
+        if root_depths is not None and (not self.model.config.use_refinement or np.shape(root_depths) != (len(rows),)):
+            raise ValueError("root_depths needs a model with use_refinement, and one value per row.")
+
         parts = []
         for start in range(0, max(len(rows), 1), batch_size):
             frames = np.arange(start, min(start + batch_size, len(rows)))
             windows = rows[(frames[:, None] + np.arange(-reach, reach + 1)).clip(0, len(rows) - 1)]
+            if root_depths is not None:
+                during["root_depths"] = torch.tensor(np.asarray(root_depths, np.float32)[frames], device=self.device)
             parts.append(self.run_single(windows, before, during, after))
         poses = Poses.concatenate(parts)
         poses = replace(poses, sources=(replace(poses.sources[0], num_frames=len(rows)),))
@@ -52,11 +59,11 @@ class PoseLiftingPipeline(PosePipeline):
     def preprocess(self, windows: np.ndarray, **camera: Any) -> dict[str, Any]:
         return {"inputs": self.feature_extractor(windows, **camera, return_tensors="pt"), "windows": windows}
 
-    def _forward(self, batch: dict[str, Any], flip_average: bool = True) -> dict[str, Any]:
+    def _forward(self, batch: dict[str, Any], flip_average: bool = True, **extras: Any) -> dict[str, Any]:
         inputs = batch.pop("inputs")
         if not len(batch["windows"]):
             return {"outputs": DCGCTOutput(poses=torch.empty(0, len(self.model.skeleton), 3)), **batch}
-        return {"outputs": self.model(**inputs, flip_average=flip_average), **batch}
+        return {"outputs": self.model(**inputs, flip_average=flip_average, **extras), **batch}
 
     def postprocess(self, batch: dict[str, Any], **camera: Any) -> Poses:
         return self.feature_extractor.post_process_pose_estimation(batch["outputs"], batch["windows"], **camera)

@@ -11,6 +11,7 @@ from PIL import Image
 from ..data import PoseAugmentation, SequenceSamples, open_sequences
 from ..evaluation.joint_errors import mpjpe, pa_mpjpe
 from ..models.dcgct import DCGCTConfig, DCGCTModel, DCGCTProcessor
+from ..models.dcgct.processing_dcgct import centre_pose
 from ..pipelines.sharding import map_over_processes
 from ..visualization import draw_poses
 from .recipe import Recipe, build_checked
@@ -49,8 +50,9 @@ def _evaluate(samples: SequenceSamples, model: DCGCTModel) -> dict[str, float]:
         indices = np.arange(starts[number], min(starts[number] + _VALIDATION_BATCH, len(samples)))
         batch = samples.build(indices, np.random.default_rng(number))
         truth = batch.pop("labels").numpy()
+        batch.pop("root_depths", None)  # real footage comes without them
         predicted = model(**send_to_device(batch, model.device)).poses.cpu().numpy()
-        predicted = predicted - model.skeleton.origin(predicted)
+        predicted = centre_pose(predicted, model.skeleton)
         return mpjpe(predicted, truth), pa_mpjpe(predicted, truth), np.isfinite(truth).all(-1).sum(), len(truth)
 
     plain, aligned, joints, frames = np.transpose(map_over_processes(measure, len(starts)))

@@ -9,10 +9,10 @@ from PIL import Image
 from scipy.optimize import linear_sum_assignment
 
 from ..checkpoints import resolve_checkpoint
-from ..core import Poses, get_skeleton
+from ..core import Poses
 from ..data import ImageAugmentation, ImageSamples, open_images
 from ..data.schemas import skeleton_of
-from ..evaluation.keypoint_ap import keypoint_ap
+from ..evaluation.keypoint_ap import keypoint_ap, scored_joints
 from ..models.edd import EDDConfig, EDDForPose3D, EDDImageProcessor
 from ..models.edd.image_processing_edd import DEFAULT_THRESHOLD
 from ..models.edd.people import People, measure_depths
@@ -22,7 +22,7 @@ from .recipe import Recipe, build_checked
 from .starting_model import load_starting_model
 from .task import NUM_PICTURES, Task, choose_skeleton, read_splits
 
-_PROCESSOR_FIELDS = {"size", "size_divisor", "depth_axis", "image_mean", "image_std"}
+_PROCESSOR_FIELDS = {"size", "size_divisor", "depth_axis", "max_people", "image_mean", "image_std"}
 _FOUND = 0.25  # a person is found by a pose whose joints are, on average, within this share of their size
 
 
@@ -42,7 +42,10 @@ def edd_task(recipe: Recipe) -> Task:
     skeleton = choose_skeleton(recipe, model.model.skeleton, train)
     model = model.with_skeleton(skeleton)
     model.model.encoder.to(memory_format=torch.channels_last)
-    processor = EDDImageProcessor(**settings | recipe.processor | {"skeleton": skeleton})
+    settings |= recipe.processor | {"skeleton": skeleton}
+    processor = EDDImageProcessor(**settings)
+    if model.config.direct_3d and processor.depth_axis != "optical":
+        raise ValueError("direct_3d predicts along the camera's axes, so it needs depth_axis: optical.")
 
     samples = ImageSamples(train, processor, augmentation, recipe.depth_labeller)
     held_out = ImageSamples(validation, processor, None, recipe.depth_labeller) if validation else None
@@ -66,8 +69,7 @@ def _evaluate(samples: ImageSamples, model: EDDForPose3D) -> dict[str, float]:
         return (poses, row["annotations"], skeleton_of(row)), *errors
 
     images, depth_errors, distance_errors = zip(*map_over_processes(measure, len(samples)), strict=True)
-    is_body = samples.skeleton == get_skeleton("body")
-    metrics = keypoint_ap(images, "coco17" if is_body else samples.skeleton) | {"samples": len(images)}
+    metrics = keypoint_ap(images, scored_joints(samples.skeleton)) | {"samples": len(images)}
     has_3d = any(person["keypoints_3d"] for _, annotations, _ in images for person in annotations)
     prefix = "" if has_3d else "lifted_"
     if len(depths := np.concatenate(depth_errors)):

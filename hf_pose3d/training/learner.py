@@ -47,8 +47,8 @@ class Learner:
             self._result.load_state_dict(self.model.state_dict())
         return self._result
 
-    def step(self, step: int, parts: Sequence[dict[str, Any]]) -> dict[str, float]:
-        """Take step number `step`, counted from 1, and return its losses, averaged over the processes."""
+    def step(self, step: int, epoch: int, parts: Sequence[dict[str, Any]]) -> dict[str, float]:
+        """Take step `step` (from 1) of epoch `epoch` (from 0). The losses are averaged over the processes."""
         accelerator, recipe = self.accelerator, self.recipe
         torch.manual_seed(
             int(np.random.SeedSequence([recipe.seed, step, accelerator.process_index]).generate_state(1)[0])
@@ -69,7 +69,7 @@ class Learner:
                 "Start from it with --model, a lower --learning-rate and a new --output-dir."
             )
 
-        set_rates(self.optimizers, recipe, step - 1)
+        set_rates(self.optimizers, recipe, step - 1, epoch)
         for optimizer in self.optimizers:
             optimizer.step()
             optimizer.zero_grad()

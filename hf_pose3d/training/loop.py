@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -25,7 +26,7 @@ def train(recipe: Recipe, output_dir: str | Path) -> None:
 
 class _Run:
     def __init__(self, recipe: Recipe, output_dir: Path) -> None:
-        self.recipe, self.folder = recipe, RunFolder(output_dir, recipe)
+        self.folder = RunFolder(output_dir, recipe)
         self.accelerator = accelerator = Accelerator(
             mixed_precision=recipe.mixed_precision,
             gradient_accumulation_steps=recipe.gradient_accumulation_steps,
@@ -48,6 +49,8 @@ class _Run:
         torch.manual_seed(recipe.seed)
         with accelerator.local_main_process_first():
             self.task = {"dcgct": dcgct_task, "edd": edd_task}[recipe.model_type](recipe)
+        steps_in_epochs = math.ceil(recipe.epochs * len(self.task.samples) / recipe.batch_size)
+        self.recipe = recipe = replace(recipe, max_steps=recipe.max_steps or steps_in_epochs)
         self.learner = Learner(self.task.model, recipe, accelerator)
         self.step, self.best_goal = 0, math.inf
         self.metrics: dict[str, float] = {}  # of the current weights, or empty
@@ -70,8 +73,9 @@ class _Run:
         for parts in DataLoader(
             batches, None, sampler=steps, num_workers=recipe.num_workers, generator=torch.Generator()
         ):
+            epoch = self.step * recipe.batch_size // len(self.task.samples)
             self.step, self.metrics = self.step + 1, {}
-            self.reporter.add_step(self.step, self.learner.step(self.step, parts))
+            self.reporter.add_step(self.step, self.learner.step(self.step, epoch, parts))
             if time.monotonic() > deadline:
                 accelerator.set_trigger()
             is_last = self.step == recipe.max_steps or bool(recipe.max_minutes and accelerator.check_trigger())

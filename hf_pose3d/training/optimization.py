@@ -1,7 +1,9 @@
 """Optimisers and the learning-rate schedule."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import cycle, islice
 
 import torch
 from torch import nn
@@ -47,13 +49,14 @@ def build_optimizers(model: nn.Module, recipe: Recipe) -> list[torch.optim.Optim
     return [adam]
 
 
-def set_rates(optimizers: Sequence[torch.optim.Optimizer], recipe: Recipe, step: int) -> None:
-    """Linear warm-up, a plateau, then linear decay."""
+def set_rates(optimizers: Sequence[torch.optim.Optimizer], recipe: Recipe, step: int, epoch: int) -> None:
+    """Linear warm-up, a plateau, then linear decay; times one of `epoch_factors`, in turn, for each past epoch."""
     share = min(
         1,
         (step + 1) / (recipe.warmup_steps + 1),
         (recipe.max_steps - step) / (recipe.decay_fraction * recipe.max_steps + 1),
     )
+    share *= math.prod(islice(cycle(recipe.epoch_factors), epoch))
     for optimizer in optimizers:
         for group in optimizer.param_groups:
             group["lr"] = share * group["peak_lr"]

@@ -30,9 +30,10 @@ class Recipe:
     """The fields are described in docs/training.md."""
 
     model_type: Literal["dcgct", "edd"]
-    max_steps: int
     batch_size: int
     learning_rate: float | int
+    max_steps: int = 0
+    epochs: int = 0
 
     data: list[str] = field(default_factory=list)
     data_weights: list[float | int] = field(default_factory=list)
@@ -52,6 +53,7 @@ class Recipe:
     freeze_batch_norm: bool = False
     warmup_steps: int = 0
     decay_fraction: float | int = 0
+    epoch_factors: list[float | int] = field(default_factory=list)
     max_grad_norm: float | int | None = None
     ema_decay: float | int = 0
     seed: int = 0
@@ -73,8 +75,9 @@ class Recipe:
     license: str = "other"
 
     def validate_ranges(self) -> None:
+        if min(self.max_steps, self.epochs) < 0 or not (self.max_steps or self.epochs):
+            raise ValueError("Give max_steps or epochs, at least 1.")
         for name in (
-            "max_steps",
             "batch_size",
             "gradient_accumulation_steps",
             "log_every",
@@ -109,7 +112,7 @@ ADJUSTABLE_FIELDS = {
     "gradient_accumulation_steps",
 }
 ADJUSTABLE_FIELDS |= {"log_every", "save_every", "evaluate_every", "keep_best", "keep_last", "log_with"}
-ADJUSTABLE_FIELDS |= {"push_to_hub", "hub_public", "license"}
+ADJUSTABLE_FIELDS |= {"epochs", "push_to_hub", "hub_public", "license"}
 
 
 def build_checked(cls: type[T], values: Mapping[str, Any], section: str) -> T:
@@ -134,6 +137,14 @@ def parse_yaml(text: str) -> Any:
 
 def load_recipe(name_or_path: str, overrides: Mapping[str, Any] | None = None) -> Recipe:
     """A bundled recipe or a YAML file. An override's key may reach into a section, as in `config.hidden_size`."""
+    values = _read_fields(name_or_path)
+    for key, value in (overrides or {}).items():
+        section, _, name = key.partition(".")
+        values[section] = values.get(section, {}) | {name: value} if name else value
+    return build_checked(Recipe, values, "recipe")
+
+
+def _read_fields(name_or_path: str) -> dict[str, Any]:
     bundled = {path.stem: path for path in sorted(RECIPES.glob("*.yaml"))}
     path = bundled.get(name_or_path, Path(name_or_path))
     if not path.is_file():
@@ -141,7 +152,11 @@ def load_recipe(name_or_path: str, overrides: Mapping[str, Any] | None = None) -
     values = parse_yaml(path.read_text(encoding="utf-8-sig"))
     if not isinstance(values, dict):
         raise ValueError(f"{path} must hold recipe fields, one `name: value` a line.")
-    for key, value in (overrides or {}).items():
-        section, _, name = key.partition(".")
-        values[section] = values.get(section, {}) | {name: value} if name else value
-    return build_checked(Recipe, values, "recipe")
+    if (base_name := values.pop("extends", None)) is None:
+        return values
+    if base_name not in bundled:
+        raise ValueError(f"{path} must extend one of: {', '.join(bundled)}.")
+    base = _read_fields(base_name)
+    return base | {
+        key: base.get(key, {}) | value if isinstance(value, dict) else value for key, value in values.items()
+    }

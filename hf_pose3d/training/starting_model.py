@@ -9,11 +9,16 @@ from transformers import AutoConfig
 from ..checkpoints import resolve_checkpoint
 from .recipe import Recipe, build_checked
 
+_NEW_PARTS = ("embeddings.sequence.", "embeddings.fusion.", "refinement.")
+
 
 def load_starting_model(model_class: Any, recipe: Recipe) -> Any:
     """The recipe's checkpoint with its config fields applied, but still on its own skeleton."""
     path = resolve_checkpoint(str(recipe.model))
-    saved = AutoConfig.from_pretrained(path, trust_remote_code=False)
+    try:
+        saved = AutoConfig.from_pretrained(path, trust_remote_code=False)
+    except OSError as error:
+        raise OSError(f"There is no checkpoint {recipe.model} here or on the Hub. Name one with --model.") from error
     if saved.model_type != recipe.model_type:
         raise ValueError(
             f"{recipe.model} is a {saved.model_type} checkpoint, but the recipe is for {recipe.model_type}."
@@ -23,6 +28,10 @@ def load_starting_model(model_class: Any, recipe: Recipe) -> Any:
     model, report = model_class.from_pretrained(
         path, config=config, dtype=torch.float32, ignore_mismatched_sizes=True, output_loading_info=True
     )
-    if misfits := [*report["missing_keys"], *report["unexpected_keys"], *report["mismatched_keys"]]:
+    # A single-frame model may gain the video embedding (Fig. 4 of its paper) or the refinement module.
+    missing = [key for key in report["missing_keys"] if not key.startswith(_NEW_PARTS)]
+    if misfits := [*missing, *report["unexpected_keys"], *report["mismatched_keys"]]:
         raise ValueError(f"The recipe's config does not fit the weights of {recipe.model}, such as {misfits[0]}.")
+    if "embeddings.fusion.weight" in report["missing_keys"]:
+        model.embeddings.ignore_other_frames()
     return model

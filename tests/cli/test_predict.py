@@ -35,7 +35,7 @@ def test_a_missing_photo_writes_nothing(tmp_path, capsys):
         ("--example --threshold 30", "between 0 and 1"),
         ("--example --intrinsics 1,2", "fx, fy, cx, cy"),
         ("--example --model dcgct-body", "pose-estimation-3d needs"),
-        ("--example --device abacus", "abacus"),
+        ("--example --box 1,1,5,5", "--keypoint-model"),
         ("photo.png -o photo.png", "input photo"),
     ],
 )

@@ -1,6 +1,6 @@
 """DC-GCT's configuration."""
 
-from typing import Any
+from typing import Any, Literal
 
 from huggingface_hub.dataclasses import strict
 from transformers import PreTrainedConfig
@@ -18,6 +18,10 @@ class DCGCTConfig(Shareable, PreTrainedConfig):
         num_frames: Odd length of the input window. Above 1, the video embedding (Eq. 15) is used.
         sequence_embedding_size: Width of the window's part of the video embedding.
         chain_ratio: How the channels are split between the local-to-global and the global-to-local chain.
+            With a 0, there is a single chain.
+        chain_length: 1 keeps only each chain's first module.
+        use_interaction: FIM between the two modules.
+        use_refinement: Add the refinement module of Cai et al.
         dropout: After attention and in the MLPs.
         graph_dropout: In the graph blocks.
         drop_path: Stochastic depth of the first and the last layer; linear in between.
@@ -37,6 +41,9 @@ class DCGCTConfig(Shareable, PreTrainedConfig):
     num_attention_heads: int = 8
     sequence_embedding_size: int = 1024
     chain_ratio: list[int] | tuple[int, ...] = (1, 4)
+    chain_length: Literal[1, 2] = 2
+    use_interaction: bool = True
+    use_refinement: bool = False
     dropout: float | int = 0.1
     graph_dropout: float | int = 0.05
     drop_path: list[float | int] | tuple[float | int, ...] = (0.1, 0.3)
@@ -56,7 +63,13 @@ class DCGCTConfig(Shareable, PreTrainedConfig):
     def validate_architecture(self) -> None:
         if self.num_frames < 1 or self.num_frames % 2 == 0:
             raise ValueError(f"num_frames must be odd, so that a window has a middle frame; got {self.num_frames}.")
-        if any(size == 0 or size % self.num_attention_heads for size in self.chain_sizes):
+        if len(self.chain_ratio) != 2 or min(self.chain_ratio) < 0 or not sum(self.chain_ratio):
+            raise ValueError(f"chain_ratio is two shares, such as [1, 4]; got {self.chain_ratio}.")
+        if self.use_refinement and (self.camera_rays or self.use_joint_mask):
+            raise ValueError(
+                "use_refinement is for the paper's input: it goes with neither camera_rays nor use_joint_mask."
+            )
+        if any(size % self.num_attention_heads for size in self.chain_sizes):
             raise ValueError(
                 f"hidden_size {self.hidden_size} splits into chains of {self.chain_sizes} channels, "
                 f"which must both be multiples of num_attention_heads ({self.num_attention_heads})."

@@ -108,17 +108,34 @@ class DCGCTLayer(GradientCheckpointingLayer):
         super().__init__()
         self.chain_sizes = local_first_size, global_first_size = config.chain_sizes
         self.drop_path_rate = drop_path_rate
-        self.first_local = DCGCTLocalConstraint(config, local_first_size, drop_path_rate)
-        self.first_global = DCGCTGlobalConstraint(config, global_first_size, drop_path_rate)
-        self.interaction = DCGCTFeedForward(config, config.hidden_size * 4 // 5)
-        self.second_global = DCGCTGlobalConstraint(config, local_first_size, drop_path_rate)
-        self.second_local = DCGCTLocalConstraint(config, global_first_size, drop_path_rate)
+        self.has_second_stage = config.chain_length == 2
+
+        def module(kind: type[nn.Module], size: int) -> nn.Module:
+            return kind(config, size, drop_path_rate) if size else _NoChain()
+
+        self.first_local = module(DCGCTLocalConstraint, local_first_size)
+        self.first_global = module(DCGCTGlobalConstraint, global_first_size)
+        if self.has_second_stage:
+            self.interaction = DCGCTFeedForward(config, config.hidden_size * 4 // 5) if config.use_interaction else None
+            self.second_global = module(DCGCTGlobalConstraint, local_first_size)
+            self.second_local = module(DCGCTLocalConstraint, global_first_size)
         self.mlp = DCGCTFeedForward(config, 4 * config.hidden_size)
 
     def forward(self, features: Tensor, adjacency: Tensor) -> Tensor:
         local_first, global_first = features.split(self.chain_sizes, -1)
-        first = torch.cat([self.first_local(local_first, adjacency), self.first_global(global_first)], -1)
-        # The authors' code adds the first stage twice where Eqs. 9-10 add it once, and their weights depend on it.
-        local_first, global_first = self.interaction(first).add(first, alpha=2).split(self.chain_sizes, -1)
-        second = first + torch.cat([self.second_global(local_first), self.second_local(global_first, adjacency)], -1)
-        return second + drop_path(self.mlp(second), self.drop_path_rate, self.training)
+        features = torch.cat([self.first_local(local_first, adjacency), self.first_global(global_first)], -1)
+        if self.has_second_stage:
+            # The authors' code adds the first stage twice where Eqs. 9-10 add it once, and their weights depend on it.
+            mixed = features if self.interaction is None else self.interaction(features).add(features, alpha=2)
+            local_first, global_first = mixed.split(self.chain_sizes, -1)
+            features = features + torch.cat(
+                [self.second_global(local_first), self.second_local(global_first, adjacency)], -1
+            )
+        return features + drop_path(self.mlp(features), self.drop_path_rate, self.training)
+
+
+class _NoChain(nn.Module):
+    """Passes on the zero channels of a chain that an ablation leaves out."""
+
+    def forward(self, features: Tensor, *_: Tensor) -> Tensor:
+        return features

@@ -1,6 +1,8 @@
 """DC-GCT: Kang et al., "Double-chain Constraints for 3D Human Pose Estimation in Images and Videos"."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import torch
@@ -17,9 +19,16 @@ from .configuration_dcgct import DCGCTConfig
 from .graph import build_adjacency
 from .layers import DCGCTLayer
 from .processing_dcgct import DCGCTProcessor
+from .refinement import DCGCTRefinement
 
 # The authors' loss weights; other joints weigh 1.
 _JOINT_WEIGHTS = {"knee": 2.5, "ankle": 2.5, "head_top": 1.5, "shoulder": 1.5, "elbow": 4.0, "wrist": 4.0}
+_SYMMETRY_WEIGHT = 0.01
+_JOINT_AXES = {
+    r"embeddings\.position": JointAxis(),
+    r"refinement\.fc1\.weight": JointAxis(axis=1, widths=(6,), is_input=True),
+    r"refinement\.fc2\.": JointAxis(widths=(2,)),
+}
 
 
 @dataclass
@@ -48,6 +57,12 @@ class DCGCTEmbeddings(nn.Module):
         if config.num_frames > 1:
             self.sequence = nn.Linear(channels * config.num_frames, config.sequence_embedding_size)
             self.fusion = nn.Linear(config.sequence_embedding_size + config.hidden_size, config.hidden_size)
+
+    @torch.no_grad()
+    def ignore_other_frames(self) -> None:
+        """Make the video embedding equal the single-frame one, so that training starts where that model ended."""
+        self.fusion.weight.zero_()[:, -self.config.hidden_size :].fill_diagonal_(1)
+        self.fusion.bias.zero_()
 
     def forward(self, keypoints: Tensor, seen: Tensor) -> Tensor:
         """(batch, frames, joints, 2) keypoints, and (..., 1) flags that are 1 for a seen joint."""
@@ -90,6 +105,7 @@ class DCGCTModel(ShareableModel, PreTrainedModel):
         self.layers = nn.ModuleList(DCGCTLayer(config, rate) for rate in drop_path_rates)
         self.norm = nn.LayerNorm(config.hidden_size, eps=1e-6)
         self.head = nn.Linear(config.hidden_size, 3)
+        self.refinement = DCGCTRefinement(self.skeleton) if config.use_refinement else None
         self.post_init()
 
     @torch.no_grad()
@@ -102,13 +118,12 @@ class DCGCTModel(ShareableModel, PreTrainedModel):
             init.copy_(module.adjacency, torch.tensor(build_adjacency(self.skeleton)))
 
     def default_processor(self) -> DCGCTProcessor:
-        return DCGCTProcessor(
-            self.skeleton, "rays" if self.config.camera_rays else "screen", self.config.use_joint_mask
-        )
+        normalization: Literal["rays", "screen"] = "rays" if self.config.camera_rays else "screen"
+        return DCGCTProcessor(self.skeleton, normalization, self.config.use_joint_mask, self.config.use_refinement)
 
     def with_skeleton(self, skeleton: SkeletonLike) -> "DCGCTModel":
         """This model on another skeleton. Joints that it knows keep their weights, by name."""
-        return transfer_joints(self, skeleton, {r"embeddings\.position": JointAxis()}, joint_weights=None)
+        return transfer_joints(self, skeleton, _JOINT_AXES, joint_weights=None)
 
     @can_return_tuple
     def forward(
@@ -116,6 +131,8 @@ class DCGCTModel(ShareableModel, PreTrainedModel):
         keypoints: Tensor,
         joint_mask: Tensor | None = None,
         labels: Tensor | None = None,
+        rays: Tensor | None = None,
+        root_depths: Tensor | None = None,
         flip_average: bool = False,
         output_hidden_states: bool = False,
     ) -> DCGCTOutput:
@@ -125,6 +142,8 @@ class DCGCTModel(ShareableModel, PreTrainedModel):
                 A video model takes a single frame as a person who stands still.
             joint_mask: As `keypoints` without the last axis; true for a seen joint. NaN also marks a missing one.
             labels: (batch, joints, 3) metres from the root; NaN for an unlabelled joint.
+            rays: For refinement, (batch, joints, 2): the middle frame's keypoints at a depth of 1.
+            root_depths: For refinement, (batch,) metres; estimated from the pose if not given.
             flip_average: Average with the prediction for the mirror image, as the paper's evaluation does.
         """
         keypoints, seen = self._as_windows(keypoints, joint_mask)
@@ -144,8 +163,15 @@ class DCGCTModel(ShareableModel, PreTrainedModel):
         if flip_average:
             plain, mirrored = poses.unflatten(0, (2, -1))
             poses = (plain + self._mirror(mirrored)) / 2
+        loss = None if labels is None else self._loss(poses, labels, self.joint_weights)
+        if self.refinement is not None:
+            if rays is None:
+                raise ValueError("A model with use_refinement also needs `rays`, which its processor gives.")
+            poses = self.refinement(poses, rays, root_depths)
+            if loss is not None and labels is not None:
+                loss = loss + self._loss(poses, labels, [1.0]) + _SYMMETRY_WEIGHT * self.refinement.asymmetry(poses)
         return DCGCTOutput(
-            loss=None if labels is None else self._loss(poses, labels),
+            loss=loss,
             poses=poses,
             hidden_states=tuple(state[: len(poses)] for state in hidden_states) if output_hidden_states else None,
         )
@@ -169,9 +195,9 @@ class DCGCTModel(ShareableModel, PreTrainedModel):
         swapped = points[..., self.skeleton.mirror_order, :]
         return torch.cat([-swapped[..., :1], swapped[..., 1:]], -1)
 
-    def _loss(self, poses: Tensor, labels: Tensor) -> Tensor:
+    def _loss(self, poses: Tensor, labels: Tensor, weights: Sequence[float]) -> Tensor:
         if labels.shape != poses.shape:
             raise ValueError(f"labels must have shape {tuple(poses.shape)}, got {tuple(labels.shape)}.")
         labelled = labels.isfinite().all(-1)
         errors = (poses.float() - labels.nan_to_num()).norm(dim=-1) * labelled
-        return (errors * errors.new_tensor(self.joint_weights)).sum() / shared_counts(labelled.sum(), self.training)
+        return (errors * errors.new_tensor(weights)).sum() / shared_counts(labelled.sum(), self.training)

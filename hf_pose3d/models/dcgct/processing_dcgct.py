@@ -23,6 +23,7 @@ class DCGCTProcessor(Shareable, FeatureExtractionMixin):
         normalization: `"screen"` is the paper's: the image's width spans -1 to 1. `"rays"` turns pixels into the rays
             of a camera that faces the person, for models with `camera_rays`.
         use_joint_mask: As in the model's config. Without a mask, missing joints are filled in from their neighbours.
+        use_refinement: As in the model's config. Adds `rays`, and with 3D labels the true `root_depths`.
     """
 
     auto_classes: ClassVar = {"AutoFeatureExtractor": "DCGCTProcessor"}
@@ -33,6 +34,7 @@ class DCGCTProcessor(Shareable, FeatureExtractionMixin):
         skeleton: SkeletonLike = "h36m17",
         normalization: Literal["screen", "rays"] = "screen",
         use_joint_mask: bool = False,
+        use_refinement: bool = False,
         **kwargs: Any,
     ) -> None:
         if normalization not in ("screen", "rays"):
@@ -41,6 +43,7 @@ class DCGCTProcessor(Shareable, FeatureExtractionMixin):
         self.skeleton = skeleton_to_config(skeleton)
         self.normalization = normalization
         self.use_joint_mask = use_joint_mask
+        self.use_refinement = use_refinement
 
     def __call__(
         self,
@@ -100,6 +103,11 @@ class DCGCTProcessor(Shareable, FeatureExtractionMixin):
             features["joint_mask"] = seen
         if pixels.shape[1] == 1:
             features = {name: values[:, 0] for name, values in features.items()}
+        if self.use_refinement:
+            rays = pixels_to_rays(_fill_from_neighbours(pixels[:, pixels.shape[1] // 2], skeleton), intrinsics)
+            features["rays"] = np.nan_to_num(rays[..., :2]).astype(np.float32)
+            if points is not None:
+                features["root_depths"] = skeleton.origin(points)[:, 0, 2].astype(np.float32)
         if points is not None:
             features["labels"] = (points - skeleton.origin(points)).astype(np.float32)
         return features
@@ -125,7 +133,7 @@ class DCGCTProcessor(Shareable, FeatureExtractionMixin):
         rays = pixels_to_rays(pixels, camera.intrinsics.astype(np.float32))
         if self.normalization == "rays":
             pose = pose @ _view_rotation(rays)
-        pose = pose - model_skeleton.origin(pose)
+        pose = centre_pose(pose, model_skeleton)
 
         middle = pixels.shape[1] // 2
         root = fit_root(pose, rays[:, middle])
@@ -175,6 +183,13 @@ class DCGCTProcessor(Shareable, FeatureExtractionMixin):
             np.nan_to_num(source.convert(np.where(np.isnan(pixels[..., :1]), 0, confidences), target)[..., 0]),
             Camera.for_image(image_size, intrinsics),
         )
+
+
+def centre_pose(pose: np.ndarray, skeleton: Skeleton) -> np.ndarray:
+    """A predicted root joint is set to 0 and the others left alone, as in the authors' evaluation."""
+    if len(skeleton.origin_joints) > 1:
+        return pose - skeleton.origin(pose)
+    return np.where(np.arange(len(skeleton))[:, None] == skeleton.origin_joints[0], np.float32(0), pose)
 
 
 def _view_rotation(rays: np.ndarray) -> np.ndarray:

@@ -22,6 +22,9 @@ class EDDConfig(Shareable, PreTrainedConfig):
             PETR. `"learned"`: parameters, as in the paper's text. `"peaks"`: proposals trained one-to-many and taken
             at local maxima of their score; each query is told its pose and how it overlaps better ones.
         iterative_depth: Each layer adds to the last layer's depths instead of predicting its own.
+        pin_root_depth: Subtract the pelvis's depth from the others'. Table 2's first row has no pelvis: it is this off,
+            on the `mpi14` skeleton.
+        direct_3d: The joint decoder also predicts x and y in metres, which replace back-projection (section 5.2).
         feature_pyramid: Fuse the levels with convolutions, which is cheap enough to replace the encoder's layers.
         relative_coordinates: Pose updates and the L1 loss are in units of the person's size, not the image's. Such a
             model can train on small crops and run on whole photos, and it places joints outside the frame.
@@ -53,6 +56,8 @@ class EDDConfig(Shareable, PreTrainedConfig):
 
     first_references: Literal["proposals", "learned", "peaks"] = "proposals"
     iterative_depth: bool = False
+    pin_root_depth: bool = True
+    direct_3d: bool = False
     feature_pyramid: bool = False
     relative_coordinates: bool = False
     heatmap_snap: bool = False

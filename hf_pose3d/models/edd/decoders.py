@@ -50,7 +50,8 @@ class EDDDecoderLayer(nn.Module):
 
     def deepened(self, previous: Tensor | None, output: Tensor) -> Tensor:
         depths = output.float() * _UPDATE_UNIT
-        depths = depths - depths[..., self.origin_joints].mean(-1, keepdim=True)
+        if self.config.pin_root_depth:
+            depths = depths - depths[..., self.origin_joints].mean(-1, keepdim=True)
         return previous.detach() + depths if self.config.iterative_depth and previous is not None else depths
 
 
@@ -97,7 +98,7 @@ class EDDJointLayer(EDDDecoderLayer):
         super().__init__(config, skeleton)
         size = config.hidden_size
         self.cross_attention = EDDDeformableLayer(config, num_levels)
-        self.head = mlp(size, size, size, 4, starts_at_zero=True)
+        self.head = mlp(size, size, size, 6 if config.direct_3d else 4, starts_at_zero=True)
 
     def forward(
         self, hidden: Tensor, position: Tensor, last: EDDStage, features: EDDFeatures
@@ -112,6 +113,7 @@ class EDDJointLayer(EDDDecoderLayer):
             keypoints=self.moved(keypoints, output[..., :2], features.image_sizes),
             depths=self.deepened(last.depths, output[..., 2]),
             confidence_logits=output[..., 3],
+            offsets=output[..., 4:] if self.config.direct_3d else None,
         )
 
 

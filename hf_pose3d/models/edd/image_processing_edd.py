@@ -28,6 +28,7 @@ class EDDImageProcessor(Shareable, PilBackend):
         size_divisor: Each side is then stretched to the nearest multiple, so that every level covers it exactly.
         depth_axis: What the model's joint depths run along. `"optical"` is the paper's. `"line_of_sight"`, towards
             the pelvis, depends only on how a person looks and not on where they are in the frame.
+        max_people: Report only the best so many; the paper keeps 10.
     """
 
     auto_classes: ClassVar = {"AutoImageProcessor": "EDDImageProcessor"}
@@ -38,12 +39,18 @@ class EDDImageProcessor(Shareable, PilBackend):
     image_std = IMAGENET_DEFAULT_STD
 
     def __init__(
-        self, skeleton: SkeletonLike = "mpi15", size_divisor: int = 32, depth_axis: DepthAxis = "optical", **kwargs: Any
+        self,
+        skeleton: SkeletonLike = "mpi15",
+        size_divisor: int = 32,
+        depth_axis: DepthAxis = "optical",
+        max_people: int | None = None,
+        **kwargs: Any,
     ) -> None:
         if depth_axis not in ("optical", "line_of_sight"):
             raise ValueError(f"depth_axis must be 'optical' or 'line_of_sight', got {depth_axis!r}.")
         super().__init__(**kwargs)
         self.skeleton, self.size_divisor, self.depth_axis = skeleton_to_config(skeleton), size_divisor, depth_axis
+        self.max_people = max_people
 
     def preprocess(
         self,
@@ -139,7 +146,7 @@ class EDDImageProcessor(Shareable, PilBackend):
                 _refuse_swapped_size(arrays["input_sizes"][image], width, height)
             own_intrinsics = np.asarray(intrinsics)[image] if np.shape(intrinsics) == (len(sizes), 4) else intrinsics
             camera = Camera.for_image((width, height), own_intrinsics)
-            best = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > threshold)]
+            best = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > threshold)][: self.max_people]
             fractions = arrays["pred_keypoints"][image, best]
             pixels = fractions * camera.image_size
             root_depths = arrays["pred_root_depths"][image, best] * np.sqrt(camera.fx * camera.fy / (width * height))
@@ -147,6 +154,9 @@ class EDDImageProcessor(Shareable, PilBackend):
                 pixels, arrays["pred_depths"][image, best], root_depths, camera, skeleton, self.depth_axis
             )
             root = skeleton.origin(points)
+            if "pred_offsets" in arrays:
+                points = np.dstack([arrays["pred_offsets"][image, best], arrays["pred_depths"][image, best]])
+                points += root - skeleton.origin(points)
             results.append(
                 Poses(
                     keypoints_2d=pixels,

@@ -92,6 +92,11 @@ class EDDLoss(nn.Module):
             errors = (stage.depths[matched] - targets.depths[people]).abs()
             yield _Term(f"{kind}_depth", config.depth_loss_weight, errors * weights, weights)
 
+        if stage.offsets is not None:
+            weights = targets.depth_weights[people, :, None] * targets.offsets[people].isfinite()
+            errors = (stage.offsets[matched] - targets.offsets[people].nan_to_num()).abs()
+            yield _Term(f"{kind}_offsets", 2 * config.depth_loss_weight, errors * weights, weights)
+
         if stage.root_depths is not None:
             weights = targets.root_weights[people]
             errors = (stage.root_depths[matched] / targets.root_depths[people]).log().abs()

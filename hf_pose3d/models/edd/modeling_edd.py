@@ -143,6 +143,7 @@ class EDDForPose3D(EDDPreTrainedModel):
             pred_depths=final.depths,
             pred_root_depths=poses.root_depths,
             pred_keypoint_scores=keypoint_scores,
+            pred_offsets=final.offsets,
             input_sizes=features.image_sizes,
         )
 

@@ -43,6 +43,7 @@ class EDDStage(ModelOutput):
         depths: (B, Q, J) metres behind the pelvis.
         root_depths: (B, Q) the pelvis's depth in metres if the focal length were sqrt(width x height).
         confidence_logits: (B, Q, J).
+        offsets: (B, Q, J, 2) x and y in metres from the pelvis, with `direct_3d`.
     """
 
     keypoints: Tensor
@@ -50,6 +51,7 @@ class EDDStage(ModelOutput):
     depths: Tensor | None = None
     root_depths: Tensor | None = None
     confidence_logits: Tensor | None = None
+    offsets: Tensor | None = None
 
 
 @dataclass
@@ -82,6 +84,7 @@ class EDDPose3DOutput(ModelOutput):
         pred_depths: (B, Q, J).
         pred_root_depths: (B, Q).
         pred_keypoint_scores: (B, Q, J) from 0 to 1: the joint is in view and well placed.
+        pred_offsets: (B, Q, J, 2), with `direct_3d`.
         input_sizes: (B, 2) each input's unpadded (width, height).
     """
 
@@ -92,4 +95,5 @@ class EDDPose3DOutput(ModelOutput):
     pred_depths: Tensor | None = None
     pred_root_depths: Tensor | None = None
     pred_keypoint_scores: Tensor | None = None
+    pred_offsets: Tensor | None = None
     input_sizes: Tensor | None = None

@@ -22,6 +22,7 @@ class People:
     areas: np.ndarray  # (N,)
     boxes: np.ndarray  # (N, 4) left, top, right, bottom
     depths: np.ndarray  # (N, J) metres behind the pelvis
+    offsets: np.ndarray  # (N, J, 2) x and y in metres from the pelvis
     metres_per_pixel: np.ndarray  # (N,) at the pelvis: its depth over the focal length, which survives cropping
     ignore_boxes: np.ndarray  # (M, 4)
 
@@ -68,6 +69,7 @@ class People:
             areas=np.where(areas > 0, areas, AREA_PER_BOX * (boxes[:, 2:] - boxes[:, :2]).prod(-1)),
             boxes=boxes,
             depths=depths,
+            offsets=(points - root)[..., :2],
             metres_per_pixel=metres_per_pixel,
             ignore_boxes=np.reshape(ignore_boxes, (-1, 4)),
         )
@@ -88,6 +90,7 @@ class People:
             areas=self.areas * abs(determinant),
             boxes=moved(self.boxes),
             depths=self.depths[:, order],
+            offsets=self.offsets[:, order] @ linear.T / np.sqrt(abs(determinant)),
             metres_per_pixel=self.metres_per_pixel / np.sqrt(abs(determinant)),
             ignore_boxes=moved(self.ignore_boxes),
         )
@@ -111,6 +114,7 @@ class People:
             "visibility": people.visibility,
             "areas": people.areas / area,
             "depths": people.depths,
+            "offsets": people.offsets,
             "root_depths": people.metres_per_pixel * np.sqrt(area),
             "ignore_boxes": people.ignore_boxes / np.tile(size, 2),
         }

@@ -3,6 +3,7 @@
 import re
 
 import torch
+from safetensors import SafetensorError
 from safetensors.torch import load_file
 from transformers import (
     MODEL_FOR_BACKBONE_MAPPING,
@@ -27,14 +28,15 @@ def load_pretrained_backbone(name_or_path: str) -> PreTrainedModel:
     """A backbone with every weight loaded, or an error."""
     fields, _ = PreTrainedConfig.get_config_dict(name_or_path)
     if fields.get("architecture") in _TIMM_RESNETS:
-        backbone = ResNetBackbone(ResNetConfig(**_TIMM_RESNETS[fields["architecture"]], out_indices=[2, 3, 4]))
-        weights = load_file(str(cached_file(name_or_path, "model.safetensors")))
-        backbone.load_state_dict({_rename(key): value for key, value in weights.items() if not key.startswith("fc.")})
-        return backbone
+        return _load_timm_resnet(name_or_path, fields["architecture"], prefix="")
+    if fields.get("model_type") == "detr" and (architecture := fields.get("backbone") or "resnet50") in _TIMM_RESNETS:
+        return _load_timm_resnet(name_or_path, architecture, prefix="model.backbone.conv_encoder.model.")
 
     config = None if "architecture" in fields else AutoConfig.from_pretrained(name_or_path)
     if config is None or type(config) not in MODEL_FOR_BACKBONE_MAPPING:
-        raise ValueError(f"{name_or_path} is neither a transformers backbone nor a timm {', '.join(_TIMM_RESNETS)}.")
+        raise ValueError(
+            f"{name_or_path} is not a transformers backbone, a DETR, or a timm {', '.join(_TIMM_RESNETS)}."
+        )
     config.out_features = config.stage_names[-3:]
     # AutoBackbone cannot load from a folder or offline.
     backbone, report = MODEL_FOR_BACKBONE_MAPPING[type(config)].from_pretrained(
@@ -43,6 +45,27 @@ def load_pretrained_backbone(name_or_path: str) -> PreTrainedModel:
     # Some backbones add a norm per output stage, which classification checkpoints do not have.
     if missing := [key for key in report["missing_keys"] if "hidden_states_norms" not in key]:
         raise ValueError(f"{name_or_path} lacks {len(missing)} of the backbone's weights, such as {missing[0]}.")
+    return backbone
+
+
+def _load_timm_resnet(name_or_path: str, architecture: str, prefix: str) -> PreTrainedModel:
+    """Every tensor under `prefix` but the classifier's must find its place, and fill them all."""
+    backbone = ResNetBackbone(ResNetConfig(**_TIMM_RESNETS[architecture], out_indices=[2, 3, 4]))
+    try:
+        stored = load_file(str(cached_file(name_or_path, "model.safetensors")))
+    except SafetensorError as error:
+        raise ValueError(f"The weights of {name_or_path} are damaged: {error}") from error
+    own = {key.removeprefix(prefix): value for key, value in stored.items() if key.startswith(prefix)}
+    weights = {_rename(key): value for key, value in own.items() if not key.startswith("fc.")}
+    found, expected = (
+        {(key, value.shape) for key, value in state.items() if not key.endswith("num_batches_tracked")}
+        for state in (weights, backbone.state_dict())
+    )
+    if misfits := sorted({key for key, _ in found ^ expected}):
+        raise ValueError(
+            f"{name_or_path} does not fit a {architecture}: {len(misfits)} tensors differ, such as {misfits[0]}."
+        )
+    backbone.load_state_dict(weights)
     return backbone
 
 

@@ -35,6 +35,7 @@ class EDDTargets:
     areas: Tensor  # (P,) square pixels
     depths: Tensor  # (P, J)
     depth_weights: Tensor  # (P, J)
+    offsets: Tensor  # (P, J, 2) NaN where not known
     root_depths: Tensor  # (P,)
     root_weights: Tensor  # (P,)
     variances: Tensor  # (J,)
@@ -44,9 +45,9 @@ class EDDTargets:
     @classmethod
     def from_labels(cls, labels: Labels, image_sizes: Tensor, config: EDDConfig) -> "EDDTargets":
         device, skeleton = image_sizes.device, get_skeleton(config.skeleton)
-        keypoints, visibility, areas, depths, root_depths = (
+        keypoints, visibility, areas, depths, offsets, root_depths = (
             torch.cat([label[name] for label in labels]).to(device, torch.float32)
-            for name in ("keypoints", "visibility", "areas", "depths", "root_depths")
+            for name in ("keypoints", "visibility", "areas", "depths", "offsets", "root_depths")
         )
         if len(labels) != len(image_sizes) or keypoints.shape[1] != len(skeleton):
             raise ValueError(f"labels need one entry per image, with the model's {len(skeleton)} joints.")
@@ -70,6 +71,7 @@ class EDDTargets:
             areas=areas,
             depths=depths.nan_to_num(),
             depth_weights=weights * depths.isfinite(),
+            offsets=offsets,
             root_depths=root_depths.nan_to_num(1),
             root_weights=root_depths.isfinite(),
             variances=(2 * areas.new_tensor(sigmas)).square(),

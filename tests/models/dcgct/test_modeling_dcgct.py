@@ -11,6 +11,8 @@ VARIANTS = {
     "paper": {},
     "video": {"num_frames": 9, "sequence_embedding_size": 16},
     "masked": {"skeleton": "body", "camera_rays": True, "use_joint_mask": True},
+    "one chain": {"chain_ratio": [0, 1], "use_interaction": False},
+    "one stage": {"chain_length": 1},
     "custom": {"skeleton": Skeleton.from_tree({"body": None, "left_wing": "body", "right_wing": "body"})},
 }
 
@@ -63,6 +65,24 @@ def test_every_parameter_learns_and_survives_saving(tmp_path, variant):
     assert torch.equal(DCGCTModel.from_pretrained(tmp_path)(keypoints).poses, model(keypoints).poses)
     model(keypoints, labels=torch.randn(6, len(model.skeleton), 3)).loss.backward()
     assert [name for name, parameter in model.named_parameters() if not parameter.grad.any()] == []
+
+
+@pytest.mark.parametrize(
+    ("ratio", "length", "interaction", "millions"),
+    [
+        ([1, 0], 1, False, 2.25),
+        ([0, 1], 1, False, 0.93),
+        ([1, 0], 2, False, 2.56),
+        ([0, 1], 2, False, 2.56),
+        ([1, 1], 1, False, 1.11),
+        # The paper prints 1.56 and 1.68, but the row above implies these: twice its modules, and the same MLPs.
+        ([1, 1], 2, False, 1.60),
+        ([1, 1], 2, True, 1.72),
+    ],
+)
+def test_the_ablations_have_the_sizes_of_table_v(ratio, length, interaction, millions):
+    model = DCGCTModel(DCGCTConfig(chain_ratio=ratio, chain_length=length, use_interaction=interaction))
+    assert model.num_parameters() / 1e6 == pytest.approx(millions, abs=0.006)
 
 
 def test_the_loss_is_the_authors_weighted_distance():

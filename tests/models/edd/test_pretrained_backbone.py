@@ -2,7 +2,7 @@ import json
 
 import pytest
 import torch
-from helpers import TINY_EDD
+from helpers import TINY_EDD, run_script
 from safetensors.torch import save_file
 from torch import nn
 from transformers import ResNetConfig, ResNetForImageClassification
@@ -31,7 +31,7 @@ def last_features(folder, pixels):
     )
 
 
-def test_a_timm_resnet_loads_without_timm(tmp_path):
+def test_the_resnets_of_timm_and_detr_load_without_timm(tmp_path):
     resnet = nn.Sequential()
     resnet.conv1, resnet.bn1 = nn.Conv2d(3, 64, 7, 2, 3, bias=False), nn.BatchNorm2d(64)
     resnet.act, resnet.pool = nn.ReLU(), nn.MaxPool2d(3, 2, 1)
@@ -41,6 +41,16 @@ def test_a_timm_resnet_loads_without_timm(tmp_path):
     save_file(resnet.state_dict() | {"fc.weight": torch.ones(1)}, tmp_path / "model.safetensors")
     (tmp_path / "config.json").write_text(json.dumps({"architecture": "resnet18"}))
     torch.testing.assert_close(last_features(tmp_path, pixels), resnet.eval()(pixels))
+
+    inside_detr = {f"model.backbone.conv_encoder.model.{key}": value for key, value in resnet.state_dict().items()}
+    save_file(inside_detr | {"model.decoder.weight": torch.ones(1)}, tmp_path / "model.safetensors")
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": "detr", "backbone": "resnet18"}))
+    run_script("conversion/convert_resnet.py", tmp_path, "--output-dir", tmp_path / "converted")
+    torch.testing.assert_close(last_features(tmp_path / "converted", pixels), resnet(pixels))
+
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": "detr", "backbone": "resnet34"}))
+    with pytest.raises(SystemExit, match="does not fit a resnet34"):
+        run_script("conversion/convert_resnet.py", tmp_path, "--output-dir", tmp_path / "wrong")
 
 
 def test_a_transformers_classifier_loads_whole_or_not_at_all(tmp_path):

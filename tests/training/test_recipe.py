@@ -1,0 +1,28 @@
+import pytest
+import torch
+
+from hf_pose3d.training.optimization import set_rates
+from hf_pose3d.training.recipe import RECIPES, load_recipe
+
+
+def rate(recipe, step, epoch):
+    optimizer = torch.optim.SGD([{"params": [torch.zeros(1)], "peak_lr": recipe.learning_rate}])
+    set_rates([optimizer], recipe, step, epoch)
+    return optimizer.param_groups[0]["lr"]
+
+
+def test_the_papers_schedules():
+    dcgct, edd = (load_recipe(name, {"max_steps": 10**6}) for name in ("dcgct-h36m", "edd-resnet50"))
+    assert [rate(dcgct, 0, 2 * epoch) / 5e-4 for epoch in (0, 1, 4, 5)] == pytest.approx(
+        [1, 0.95, 0.95**4, 0.95**4 / 2]
+    )
+    assert [rate(edd, 0, epoch) for epoch in (9, 10, 14, 15, 19)] == pytest.approx([2e-4, 2e-5, 2e-5, 2e-6, 2e-6])
+
+
+@pytest.mark.parametrize("path", sorted(RECIPES.glob("*.yaml")), ids=lambda path: path.stem)
+def test_every_bundled_recipe_loads(path):
+    assert load_recipe(path.stem).model_type == path.stem.split("-")[0]
+
+
+def test_extending_merges_sections():
+    assert load_recipe("dcgct-h36m-81f").config == {"skeleton": "h36m17", "num_frames": 81, "num_hidden_layers": 4}
