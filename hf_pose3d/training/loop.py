@@ -30,7 +30,7 @@ class _Run:
         self.accelerator = accelerator = Accelerator(
             mixed_precision=recipe.mixed_precision,
             gradient_accumulation_steps=recipe.gradient_accumulation_steps,
-            log_with=recipe.log_with,
+            log_with=recipe.log_with or None,
             project_dir=output_dir / "trackers",
         )
         if recipe.log_with and len(accelerator.log_with) < len(recipe.log_with):

@@ -40,9 +40,9 @@ rate_factors:
 weight_decay: 0.05
 max_grad_norm: 10
 batch_size: 16
-max_steps: 7000
+max_steps: 4000
 warmup_steps: 100
-decay_fraction: 0.5714
+decay_fraction: 0.6
 mixed_precision: bf16
 save_every: 250
 evaluate_every: 1000
