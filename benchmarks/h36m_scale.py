@@ -30,6 +30,10 @@ if __name__ == "__main__":
         write_dataset(Path(scratch, "data"), SEQUENCES, get_skeleton("h36m17"), {"train": clips()})
         options = f"--recipe dcgct-h36m-243f --model= --data {scratch}/data --max-steps 10 --output-dir {scratch}/run"
         started = time.perf_counter()
-        subprocess.run(["env", f"HF_HOME={scratch}", sys.executable, "-m", "hf_pose3d.training", *options.split()], check=True)
+        subprocess.run(
+            ["env", f"HF_HOME={scratch}", sys.executable, "-m", "hf_pose3d.training", *options.split()], check=True
+        )
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
-    print(f"{CLIPS * FRAMES:,} poses: 10 steps in {time.perf_counter() - started:.0f} s with start-up, peak {peak:.2f} GB")
+    print(
+        f"{CLIPS * FRAMES:,} poses: 10 steps in {time.perf_counter() - started:.0f} s with start-up, peak {peak:.2f} GB"
+    )

@@ -8,6 +8,7 @@ import runpy
 import socket
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
@@ -130,6 +131,25 @@ def poses_of(people, name="", size=(640, 480)):
         skeleton=BODY,
         sources=(Source(name, camera),),
     )
+
+
+def walking(frames, start=(-1.5, 0.6, 5), velocity=(1, 0, 0), fps=30):
+    """(frames, 21, 3) in the camera frame: someone who swings their limbs and turns as they go."""
+    times = np.arange(frames) / fps
+    points = np.tile(STANDING, (frames, 1, 1))
+    for pivot, ends, phase in ((5, [7, 9], 1), (6, [8, 10], -1), (11, [13, 15], -1), (12, [14, 16], 1)):
+        swing = Rotation.from_euler("x", 0.5 * phase * np.sin(5 * times)[:, None]).as_matrix()
+        points[:, ends] = points[:, [pivot]] + (points[:, ends] - points[:, [pivot]]) @ swing
+    turn = Rotation.from_euler("y", 2 * times[:, None]).as_matrix()
+    return points @ turn + (start + times[:, None] * velocity)[:, None]
+
+
+def clip_of(*people, fps=30, name=""):
+    """Tracked `Poses` from each person's (frames, 21, 3) joints, which are NaN while they are out of view."""
+    ids, frames = np.nonzero(np.isfinite(people).all((2, 3)))
+    poses = poses_of(np.array(people)[ids, frames], name)
+    source = replace(poses.sources[0], num_frames=len(people[0]))
+    return replace(poses, frame=frames, time=frames / fps, track_id=ids, sources=(source,))
 
 
 def write_motion_dataset(folder, clips=3, frames=20):

@@ -10,7 +10,7 @@ from hf_pose3d.core.poses import COLUMNS
 from hf_pose3d.formats.atomic import atomic_output
 
 
-@pytest.mark.parametrize("name", ["out.npz", "out.json", "OUT.NPZ"])
+@pytest.mark.parametrize("name", ["out.npz", "out.json", "out.csv", "OUT.NPZ"])
 @pytest.mark.parametrize("counts", [(2, 0, 1), (0,)])
 def test_results_load_back_exactly(tmp_path, rng, name, counts):
     poses = Poses.concatenate([poses_of(random_people(count, rng), f'"é{count}".jpg') for count in counts])

@@ -31,6 +31,7 @@ class Source:
     name: str
     camera: Camera
     num_frames: int = 1
+    is_complete: bool = True  # false if damage or an interruption cut the work short
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,12 +73,14 @@ class Poses:
 
     @classmethod
     def concatenate(cls, parts: Sequence["Poses"]) -> "Poses":
-        """Join results, numbering frames on from one part to the next."""
+        """Join results, numbering frames and tracks on from one part to the next."""
         if len({part.skeleton for part in parts}) != 1:
             raise ValueError("Joining poses needs at least one part, and the same skeleton in all.")
         columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in COLUMNS}
         first_frames = np.cumsum([0, *(part.num_frames for part in parts[:-1])])
         columns["frame"] += np.repeat(first_frames, [len(part) for part in parts])
+        first_ids = np.cumsum([0, *(part.track_id.max(initial=-1) + 1 for part in parts[:-1])])
+        columns["track_id"] += (columns["track_id"] >= 0) * np.repeat(first_ids, [len(part) for part in parts])
         sources = tuple(source for part in parts for source in part.sources)
         return cls(**columns, skeleton=parts[0].skeleton, sources=sources)
 
@@ -108,17 +111,28 @@ class Poses:
         return cameras.pop()
 
     def source_of(self, frame: int) -> Source:
-        ends = np.cumsum([source.num_frames for source in self.sources])
-        return self.sources[int(np.searchsorted(ends, frame, side="right"))]
+        return self.sources[int(self._source_indices(frame))]
+
+    def frames(self) -> dict[int, np.ndarray]:
+        """The rows of each frame that has any, in order."""
+        return _group(self.frame, np.arange(len(self)))
+
+    def tracks(self) -> dict[int, np.ndarray]:
+        """The rows of each track, in order of time."""
+        rows = np.argsort(self.time, kind="stable")
+        return _group(self.track_id, rows[self.track_id[rows] >= 0])
+
+    def by_source(self) -> dict[int, np.ndarray]:
+        """The rows of each source that has any, by its index."""
+        return _group(self._source_indices(self.frame), np.arange(len(self)))
+
+    def _source_indices(self, frames: Any) -> np.ndarray:
+        return np.searchsorted(np.cumsum([source.num_frames for source in self.sources]), frames, side="right")
 
     def to_skeleton(self, skeleton: SkeletonLike) -> "Poses":
         """The same people with other joints. Trunk and head joints estimated from their neighbours score 0."""
         target = get_skeleton(skeleton)
-        available = self.skeleton.convert(np.zeros((len(self.skeleton), 1)), target, derive=True)[:, 0] == 0
-        if not available.all():
-            missing = np.array(target.joint_names)[~available].tolist()
-            listed = ", ".join(missing[:6]) + (", ..." if len(missing) > 6 else "")
-            raise ValueError(f"{target.name} needs joints that {self.skeleton.name} poses do not have: {listed}.")
+        self.skeleton.require_joints_for(target)
         return replace(
             self,
             keypoints_2d=self.skeleton.convert(self.keypoints_2d, target, derive=True),
@@ -138,3 +152,14 @@ class Poses:
         from ..saving import load_poses
 
         return load_poses(path)
+
+    def _repr_html_(self) -> str:
+        from ..visualization.viewer import notebook_view
+
+        return notebook_view(self)
+
+
+def _group(keys: np.ndarray, rows: np.ndarray) -> dict[int, np.ndarray]:
+    rows = rows[np.argsort(keys[rows], kind="stable")]
+    names, starts = np.unique(keys[rows], return_index=True)
+    return dict(zip(names.tolist(), np.split(rows, starts)[1:], strict=True))

@@ -119,6 +119,13 @@ class Skeleton:
         """(..., J, D) to (..., 1, D)."""
         return points[..., self.origin_joints, :].mean(-2, keepdims=True)
 
+    def require_joints_for(self, target: "Skeleton") -> None:
+        """Raise unless every joint of `target` is here, or can be derived."""
+        is_lacking = np.isnan(self.convert(np.zeros((len(self), 1)), target, derive=True)[:, 0])
+        if missing := np.array(target.joint_names)[is_lacking].tolist():
+            listed = ", ".join(missing[:6]) + (", ..." if len(missing) > 6 else "")
+            raise ValueError(f"{target.name} needs joints that {self.name} poses do not have: {listed}.")
+
     def convert(self, points: np.ndarray, target: "Skeleton", derive: bool = False) -> np.ndarray:
         """Reorder (..., J, D) points into `target`'s joints by name; those that this skeleton lacks are NaN.
 

@@ -85,7 +85,7 @@ def _clips(lift: Any, dataset: Dataset, protocol: str, with_true_root: bool) -> 
             )
         truth, pixels = truth.reshape(-1, len(skeleton), 3), row["keypoints_2d"].reshape(-1, len(skeleton), 2)
         fps = row["fps"] if row["fps"] is not None and row["fps"] > 0 else None
-        options = {"image_size": row["image_size"], "intrinsics": row["intrinsics"], "fps": fps}
+        options = {"image_size": row["image_size"], "intrinsics": row["intrinsics"], "fps": fps, "smooth": False}
         if with_true_root:
             options["root_depths"] = skeleton.origin(row["keypoints_3d"].reshape(truth.shape))[:, 0, 2]
         predicted = lift(pixels, skeleton=skeleton, **options).to_skeleton(skeleton).keypoints_3d

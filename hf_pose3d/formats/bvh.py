@@ -8,6 +8,13 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from ..motion.rig import build_rig, continuous_euler
+from ..motion.takes import Take
+from .per_person import plain_name
+
+_CENTIMETRES = 100
+_TIP = 2  # centimetres: the last bone of a chain needs some length to be shown
+
 
 @dataclass(frozen=True)
 class Motion:
@@ -88,3 +95,35 @@ def _forward_kinematics(joints: list[_Joint], values: np.ndarray) -> tuple[np.nd
             positions[:, index] = positions[:, joint.parent] + np.einsum("tij,tj->ti", parent, positions[:, index])
             rotations[:, index] = parent @ rotations[:, index]
     return positions, rotations
+
+
+def write_bvh(take: Take, path: Path) -> None:
+    """Centimetres, y up."""
+    nodes, lines, columns = build_rig(take), ["HIERARCHY"], []
+
+    def describe(index: int, indent: str) -> None:
+        node = nodes[index]
+        order, angles = continuous_euler(node.rotations)
+        channels = [f"{axis}rotation" for axis in order]
+        if node.translations is not None:
+            channels = [f"{axis}position" for axis in "XYZ"] + channels
+            columns.append(_CENTIMETRES * node.translations)
+        columns.append(angles)
+        lines.extend([f"{indent}{'JOINT' if index else 'ROOT'} {plain_name(node.name)}", indent + "{"])
+        lines.append(f"{indent}\tOFFSET {_numbers(_CENTIMETRES * node.offset)}")
+        lines.append(f"{indent}\tCHANNELS {len(channels)} {' '.join(channels)}")
+        children = [child for child, other in enumerate(nodes) if other.parent == index]
+        for child in children:
+            describe(child, indent + "\t")
+        if not children:
+            tip = _numbers(_TIP * node.offset / max(float(np.linalg.norm(node.offset)), 1e-9))
+            lines.extend(f"{indent}\t{text}" for text in ("End Site", "{", f"\tOFFSET {tip}", "}"))
+        lines.append(indent + "}")
+
+    describe(0, "")
+    lines += ["MOTION", f"Frames: {len(take.points)}", f"Frame Time: {1 / take.fps:.8f}"]
+    np.savetxt(path, np.hstack(columns), "%.4f", header="\n".join(lines), comments="", encoding="utf-8")
+
+
+def _numbers(values: np.ndarray) -> str:
+    return " ".join(f"{value:.4f}" for value in values)

@@ -53,13 +53,13 @@ def read_coco(
             )
             for image in content["images"]
         ]
-        return _skeleton(posed), images
+        return category_skeleton(posed), images
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         reason = f"it lacks the key {error}" if isinstance(error, KeyError) else error
         raise ValueError(f"{path} cannot be read as COCO keypoints, with images and annotations: {reason}.") from error
 
 
-def _skeleton(categories: list[dict[str, Any]]) -> Skeleton:
+def category_skeleton(categories: list[dict[str, Any]]) -> Skeleton:
     if not categories:
         return get_skeleton("coco17")
     if any(category["keypoints"] != categories[0]["keypoints"] for category in categories):

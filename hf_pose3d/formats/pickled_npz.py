@@ -25,6 +25,8 @@ class _Array:
     def __setstate__(self, state: tuple) -> None:
         _, shape, dtype, is_fortran, data = state
         if dtype.value.hasobject:
+            for length in reversed(shape[1:]):
+                data = [data[start : start + length] for start in range(0, len(data), length)]
             self.value = data if shape else data[0]
         else:
             self.value = np.frombuffer(data, dtype.value).reshape(shape, order="F" if is_fortran else "C")

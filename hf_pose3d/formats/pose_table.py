@@ -20,6 +20,7 @@ def to_arrays(poses: Poses) -> dict[str, np.ndarray]:
         "mirror_pairs": np.array(poses.skeleton.mirror_pairs, int).reshape(-1, 2),
         "sources": np.array([source.name for source in poses.sources], str),
         "source_frames": np.array([source.num_frames for source in poses.sources], int),
+        "source_complete": np.array([source.is_complete for source in poses.sources], bool),
         "image_size": np.array([camera.image_size for camera in cameras], int).reshape(-1, 2),
         "intrinsics": np.array([camera.intrinsics for camera in cameras]).reshape(-1, 4),
         "intrinsics_assumed": np.array([camera.assumed for camera in cameras], bool),
@@ -30,11 +31,11 @@ def to_arrays(poses: Poses) -> dict[str, np.ndarray]:
 def from_arrays(arrays: Mapping[str, Any]) -> Poses:
     if arrays["format_version"] > FORMAT_VERSION:
         raise ValueError("it was written by a newer hf_pose3d, so upgrade the package")
-    per_source = ("sources", "source_frames", "image_size", "intrinsics", "intrinsics_assumed")
+    per_source = ("sources", "source_frames", "source_complete", "image_size", "intrinsics", "intrinsics_assumed")
     rows = zip(*(np.asarray(arrays[name]).tolist() for name in per_source), strict=True)
     sources = tuple(
-        Source(name, Camera(fx, fy, cx, cy, width, height, assumed), frames)
-        for name, frames, (width, height), (fx, fy, cx, cy), assumed in rows
+        Source(name, Camera(fx, fy, cx, cy, width, height, assumed), frames, is_complete)
+        for name, frames, is_complete, (width, height), (fx, fy, cx, cy), assumed in rows
     )
     tree = {"joint_names": "joint_names", "parents": "joint_parents", "mirror_pairs": "mirror_pairs"}
     skeleton = get_skeleton({field: np.asarray(arrays[name]).tolist() for field, name in tree.items()})

@@ -1,13 +1,16 @@
 """What both pipelines share."""
 
 from collections.abc import Callable
+from dataclasses import fields
 from typing import Any, ClassVar
 
 import torch
 from transformers import AutoConfig, Pipeline, pipeline
 
 from ..checkpoints import resolve_checkpoint
+from .motion_steps import MotionSteps
 
+MOTION_OPTIONS = {field.name for field in fields(MotionSteps)}
 _MODEL_TYPES = {"pose-estimation-3d": "edd", "pose-lifting": "dcgct"}
 
 
@@ -20,6 +23,11 @@ def load_pipeline(task: str, name_or_path: str, device: Any = None) -> Any:
     loaded = pipeline(task, path, device=device, trust_remote_code=False)
     loaded.device = loaded.model.to(device or loaded.device).device
     return loaded
+
+
+def check_fps(fps: float | None) -> None:
+    if fps is not None and not 0.01 <= fps <= 10_000:
+        raise ValueError(f"fps must be between 0.01 and 10,000, got {fps}.")
 
 
 class PosePipeline(Pipeline):
@@ -47,6 +55,10 @@ class PosePipeline(Pipeline):
         """Each step's options: this call's, over those that the pipeline was built with."""
         defaults = self._preprocess_params, self._forward_params, self._postprocess_params
         return [default | own for default, own in zip(defaults, self._sanitize_parameters(**given), strict=True)]
+
+    @staticmethod
+    def _pop_motion_steps(options: dict[str, Any]) -> MotionSteps:
+        return MotionSteps(**{name: options.pop(name) for name in MOTION_OPTIONS & set(options)})
 
     def get_inference_context(self) -> Callable[[], Any]:
         return torch.inference_mode

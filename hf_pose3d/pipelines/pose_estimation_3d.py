@@ -1,4 +1,4 @@
-"""`pipeline("pose-estimation-3d")`: photos to the 3D poses of everyone in them."""
+"""`pipeline("pose-estimation-3d")`: photos and videos to the 3D poses of everyone in them."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -13,34 +13,56 @@ from torch.utils.data import Dataset
 from ..core import Poses
 from ..core.images import to_rgb
 from ..formats.images import list_photos, read_image
+from ..formats.video import VideoReader, is_video
 from ..models.edd import EDDForPose3D, EDDImageProcessor
 from ..models.edd.image_processing_edd import DEFAULT_THRESHOLD
-from .base import PosePipeline
+from .base import MOTION_OPTIONS, PosePipeline, check_fps
+from .footage import estimate_live, estimate_video
+
+_VIDEO_OPTIONS = {"start", "end", "stride"}
 
 
 class PoseEstimation3DPipeline(PosePipeline):
     _load_image_processor = True
     model_class = EDDForPose3D
-    options = ({"size"}, set(), {"threshold", "intrinsics"})
+    options = ({"size"}, set(), {"threshold", "intrinsics", "fps"} | _VIDEO_OPTIONS | MOTION_OPTIONS)
     image_processor: EDDImageProcessor
 
     def __call__(self, images: Any, batch_size: int | None = None, **options: Any) -> Any:
         """
         Args:
             images: A path, a PIL image or an array gives `Poses`; so does a folder, with a frame per photo. A list of
-                images gives a list, and an iterator or a torch dataset gives an iterator.
+                images gives a list, and an iterator or a torch dataset gives an iterator. A video file gives one
+                `Poses` of tracked people.
             batch_size: Images per pass of the model.
             threshold: The score above which a person is reported.
             intrinsics: (fx, fy, cx, cy) in pixels of the image as displayed; assumed if not given.
             size: Overrides the image processor's.
+            start, end, stride: The part of a video to look at, in seconds, and every which frame.
+            fps: Makes the images live frames, and the result an iterator of each one's tracked people.
+            smooth, cutoff, height, tracks: See `MotionSteps`.
         """
-        steps = self._resolve_options(options)
+        before, during, after = self._resolve_options(options)
+        fps, steps = after.pop("fps", None), self._pop_motion_steps(after)
+        span = {name: after.pop(name) for name in _VIDEO_OPTIONS & set(after)}
+        check_fps(fps)
+
+        def estimate(image: Any) -> Poses:
+            return self.run_single([image], before, during, after)[0]
 
         def stream(inputs: Iterable[Any]) -> Iterator[Poses]:
             remaining = iter(inputs)
             while batch := list(islice(remaining, batch_size or self._batch_size or 1)):
-                yield from self.run_single(batch, *steps)
+                yield from map(steps, self.run_single(batch, before, during, after))
 
+        if is_video(images):
+            return estimate_video(estimate, VideoReader(images, **span), steps)
+        if span:
+            raise ValueError("start, end and stride are for a video file.")
+        if fps is not None:
+            if not isinstance(images, Iterator | list | tuple) and getattr(images, "ndim", 0) != 4:
+                raise ValueError("fps is for an iterator or a list of frames.")
+            return estimate_live(estimate, images, fps, steps)
         if isinstance(images, str | PathLike) and Path(images).is_dir():
             return Poses.concatenate(list(stream(list_photos(images))))
         if isinstance(images, list | tuple) or getattr(images, "ndim", 0) == 4:

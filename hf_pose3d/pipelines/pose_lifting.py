@@ -1,6 +1,7 @@
 """`pipeline("pose-lifting")`: 2D keypoints to 3D poses."""
 
 from dataclasses import replace
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from ..core import Poses
 from ..models.dcgct import DCGCTModel, DCGCTOutput, DCGCTProcessor
-from .base import PosePipeline
+from .base import MOTION_OPTIONS, PosePipeline, check_fps
+from .recordings import lift_file
 
 _BATCH_SIZE = 256
 _CAMERA_OPTIONS = {"skeleton", "image_size", "intrinsics"}
@@ -18,25 +20,29 @@ _CAMERA_OPTIONS = {"skeleton", "image_size", "intrinsics"}
 class PoseLiftingPipeline(PosePipeline):
     _load_feature_extractor = True
     model_class = DCGCTModel
-    options = (_CAMERA_OPTIONS, {"flip_average", "root_depths"}, _CAMERA_OPTIONS | {"fps"})
+    options = (_CAMERA_OPTIONS, {"flip_average", "root_depths"}, _CAMERA_OPTIONS | MOTION_OPTIONS | {"fps"})
     feature_extractor: DCGCTProcessor
 
-    def __call__(self, keypoints: ArrayLike, batch_size: int | None = None, **options: Any) -> Poses:
+    def __call__(self, keypoints: ArrayLike | PathLike[str], batch_size: int | None = None, **options: Any) -> Poses:
         """One row per input row, in order.
 
         Args:
-            keypoints: (N, J, 2) or (J, 2) pixels, with an optional third column of confidences.
+            keypoints: (N, J, 2) or (J, 2) pixels, with an optional third column of confidences; or the path of
+                anything that `hf-pose3d lift` reads.
             batch_size: Poses per pass of the model.
             skeleton: The order of the J joints.
             image_size: (width, height).
             intrinsics: (fx, fy, cx, cy); assumed if not given.
             fps: Makes the rows one person's consecutive frames. Without it they are independent poses.
+            smooth, cutoff, height, tracks: See `MotionSteps`.
             flip_average: Average with the mirror image's prediction; on by default.
             root_depths: (N,) true depths in metres for a model with refinement, which otherwise estimates them.
         """
         before, during, after = self._resolve_options(options)
-        if (fps := after.pop("fps", None)) is not None and not 0 < fps < np.inf:
-            raise ValueError(f"fps must be positive, got {fps}.")
+        fps, steps = after.pop("fps", None), self._pop_motion_steps(after)
+        check_fps(fps)
+        if isinstance(keypoints, str | PathLike):
+            return steps(lift_file(self, keypoints, fps=fps, batch_size=batch_size, **before, **during))
         rows = _as_rows(keypoints)
         reach = 0 if fps is None else self.model.config.num_frames // 2
         batch_size = batch_size or self._batch_size or _BATCH_SIZE
@@ -54,7 +60,7 @@ class PoseLiftingPipeline(PosePipeline):
             parts.append(self.run_single(windows, before, during, after))
         poses = Poses.concatenate(parts)
         poses = replace(poses, sources=(replace(poses.sources[0], num_frames=len(rows)),))
-        return poses if fps is None else replace(poses, time=poses.frame / fps, track_id=np.zeros(len(rows)))
+        return steps(poses if fps is None else replace(poses, time=poses.frame / fps, track_id=np.zeros(len(rows))))
 
     def preprocess(self, windows: np.ndarray, **camera: Any) -> dict[str, Any]:
         return {"inputs": self.feature_extractor(windows, **camera, return_tensors="pt"), "windows": windows}

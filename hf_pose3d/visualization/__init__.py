@@ -1,5 +1,5 @@
-"""Pictures of poses."""
+"""Pictures, videos and pages of poses."""
 
-from .picture import draw_poses, write_pictures
+from .picture import draw_poses
 
-__all__ = ["draw_poses", "write_pictures"]
+__all__ = ["draw_poses"]

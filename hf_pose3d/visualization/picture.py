@@ -1,5 +1,6 @@
 """The overlay beside the 3D view."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,10 @@ from PIL import Image, ImageDraw
 from ..core import Camera, Poses
 from ..core.images import to_rgb
 from ..formats.atomic import atomic_output
-from ..formats.images import read_image
+from ..formats.images import PHOTO_SUFFIXES, read_image
+from ..formats.video import is_video
 from .figures import draw_figure, person_colour
-from .scene import draw_scene
+from .scene import Scene
 
 MAX_PICTURES = 100_000
 _SUPERSAMPLING = 2  # Pillow does not smooth the edges of lines
@@ -23,18 +25,26 @@ def draw_poses(poses: Poses, image: Any = None, frame: int = 0, height: int = 64
     By default the image is the photo that they came from, or a blank one if there is no such file.
     """
     source, people = poses.source_of(frame), poses[poses.frame == frame]
-    if image is None and Path(source.name).is_file():
+    if image is None and Path(source.name).is_file() and Path(source.name).suffix.lower() in PHOTO_SUFFIXES:
         image = read_image(source.name)
-    side = height * _SUPERSAMPLING
-    overlay, scene = _draw_overlay(people, image, source.camera, side), draw_scene(people, side)
-    picture = Image.new("RGB", (overlay.width + side, side), "white")
-    picture.paste(overlay, (0, (side - overlay.height) // 2))
+    scene = Scene(
+        replace(people, frame=0 * people.frame, sources=(replace(source, num_frames=1),)), height * _SUPERSAMPLING
+    )
+    return side_by_side(people, image, source.camera, scene.draw(np.arange(len(people)))).reduce(_SUPERSAMPLING)
+
+
+def side_by_side(people: Poses, image: Any, camera: Camera, scene: Image.Image) -> Image.Image:
+    overlay = _draw_overlay(people, image, camera, scene.height)
+    picture = Image.new("RGB", (overlay.width + scene.width, scene.height), "white")
+    picture.paste(overlay, (0, (scene.height - overlay.height) // 2))
     picture.paste(scene, (overlay.width, 0))
-    return picture.reduce(_SUPERSAMPLING)
+    return picture
 
 
 def write_pictures(poses: Poses, path: Path) -> None:
     """One frame goes to `path`; several go beside it, as `NAME_FRAME_PHOTO.png`."""
+    if any(is_video(source.name) for source in poses.sources):
+        raise ValueError("A video is drawn to .mp4 or .html, not to .png.")
     if poses.num_frames > MAX_PICTURES:
         raise ValueError(f"{poses.num_frames} frames are too many for pictures; the limit is {MAX_PICTURES}.")
     photos = {Path(source.name).resolve() for source in poses.sources}
@@ -53,7 +63,8 @@ def write_pictures(poses: Poses, path: Path) -> None:
 
 def _draw_overlay(people: Poses, image: Any, camera: Camera, side: int) -> Image.Image:
     scale = min(side / camera.height, 2.5 * side / camera.width)
-    size = max(1, round(camera.width * scale)), max(1, round(camera.height * scale))
+    # Video needs an even width.
+    size = 2 * max(1, round(camera.width * scale / 2)), max(1, round(camera.height * scale))
     if image is None:
         overlay = Image.new("RGB", size, (60, 60, 60))
     else:
@@ -62,5 +73,12 @@ def _draw_overlay(people: Poses, image: Any, camera: Camera, side: int) -> Image
     for person in np.argsort(-people.root[:, 2]):
         points = people.keypoints_2d[person] * scale
         width = float(np.clip(np.ptp(points, axis=0).max() / 70, side / 300, side / 130))
-        draw_figure(draw, points, people.keypoint_scores[person], people.skeleton, person_colour(person), width)
+        draw_figure(
+            draw,
+            points,
+            people.keypoint_scores[person],
+            people.skeleton,
+            person_colour(people.track_id[person], person),
+            width,
+        )
     return overlay

@@ -50,7 +50,7 @@ def test_a_video_model_sees_neighbours_only_in_a_sequence(rng):
     pixels = CAMERA.project(random_people(6, rng))
     changed = np.concatenate([pixels[:5], pixels[:1]])
     for fps, affected in ((None, [5]), (25, [4, 5])):
-        before, after = (lift(rows, fps=fps, batch_size=5) for rows in (pixels, changed))
+        before, after = (lift(rows, fps=fps, smooth=False, batch_size=5) for rows in (pixels, changed))
         assert np.flatnonzero(np.abs(before.keypoints_3d - after.keypoints_3d).max((1, 2)) > 1e-6).tolist() == affected
     assert (after.time[-1], after.track_id[-1]) == (0.2, 0)
 

@@ -1,0 +1,31 @@
+"""VideoPose3D's two .npz files of detections, both in COCO's order."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ...core import get_skeleton
+from ..pickled_npz import read_pickled
+from .recording import Recording, stack_people, with_confidences
+
+
+def read_custom(path: Path) -> list[Recording]:
+    metadata = read_pickled(path, "metadata")
+    if "video_metadata" not in metadata:
+        raise ValueError("it is a whole dataset, not a custom file; datasets_scripts/prepare_h36m.py reads Human3.6M")
+    recordings = []
+    for video, takes in read_pickled(path, "positions_2d").items():
+        keypoints, size = with_confidences(takes["custom"][0]), metadata["video_metadata"][video]
+        frames = np.arange(len(keypoints))
+        recordings.append(
+            Recording(video, keypoints, frames, get_skeleton("coco17"), (size["w"], size["h"]), True, 0 * frames)
+        )
+    return recordings
+
+
+def read_detections(path: Path) -> list[Recording]:
+    """Detectron's joint scores are not probabilities, so every joint counts as seen."""
+    by_frame, size = [classes[1] for classes in read_pickled(path, "keypoints")], read_pickled(path, "metadata")
+    keypoints = stack_people([with_confidences(person[:2].T) for people in by_frame for person in people])
+    frames = np.repeat(np.arange(len(by_frame)), [len(people) for people in by_frame])
+    return [Recording(path.name, keypoints, frames, get_skeleton("coco17"), (size["w"], size["h"]), True)]

@@ -1,0 +1,122 @@
+"""Steady motion: a low-pass filter, constant bone lengths, and a root that fits both."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import solveh_banded
+
+from ..core import Camera, Poses, Skeleton
+from ..core.camera import fit_root, pixels_to_rays
+from .body import symmetric_lengths, with_bone_lengths
+from .tracking import MAX_GAP
+
+DEFAULT_CUTOFF = 4.0  # Hz
+_DEPTH_SHARE = 0.25  # distance is the noisiest thing that one camera gives, and changes slowly
+_LIVE_SHARE = 0.6  # a filter that cannot look ahead lets more noise through at the same cutoff
+_BLIND_WEIGHT = 1e-4  # of a row with nothing seen, which is thus interpolated
+
+# Takes a signal's name, its (T, ...) values, and its share of the cutoff.
+Filter = Callable[[str, np.ndarray, float], np.ndarray]
+
+
+def check_cutoff(cutoff: float) -> None:
+    if not 0.1 <= cutoff <= 1000:
+        raise ValueError(f"cutoff must be between 0.1 and 1000 Hz, got {cutoff}.")
+
+
+def low_pass(values: np.ndarray, times: np.ndarray, cutoff: float, weights: np.ndarray | float = 1) -> np.ndarray:
+    """Zero-phase smoothing of (T, ...) values at any rising times.
+
+    It minimises the squared error plus the squared acceleration. At an even rate that is a second-order Butterworth
+    filter run both ways, which halves the amplitude at `cutoff`.
+    """
+    if len(times) < 3:
+        return values
+    steps = np.maximum(np.diff(times), 1e-4)
+    before, after = steps[:-1], steps[1:]
+    spans = (before + after) / 2
+    bends = sparse.diags([1 / before, -1 / before - 1 / after, 1 / after], [0, 1, 2], (len(spans), len(times)))
+    trust = np.median(steps) * np.broadcast_to(weights, times.shape)
+    system = sparse.diags(trust) + bends.T @ sparse.diags(1 / spans) @ bends / (2 * np.pi * cutoff) ** 4
+    bands = [np.pad(system.diagonal(offset), (0, offset)) for offset in range(3)]
+    return solveh_banded(bands, trust[:, None] * values.reshape(len(times), -1), lower=True).reshape(values.shape)
+
+
+def smooth(poses: Poses, cutoff: float = DEFAULT_CUTOFF) -> Poses:
+    """Smooth each track over its whole length. No row is added or removed."""
+    check_cutoff(cutoff)
+    columns = {name: getattr(poses, name).copy() for name in _SMOOTHED}
+    for rows in poses.tracks().values():
+        own = poses[rows]
+        is_seen = own.scores > 0
+        if not is_seen.any():
+            continue
+        lengths = np.median(symmetric_lengths(own.keypoints_3d[is_seen], poses.skeleton), axis=0)
+        zero_phase = partial(_zero_phase, own.time, np.where(is_seen, 1, _BLIND_WEIGHT), cutoff)
+        for name, values in zip(_SMOOTHED, _steady(own, lengths, zero_phase), strict=True):
+            columns[name][rows] = values
+    return replace(poses, **columns)
+
+
+class LiveSmoother:
+    """The same steps from the past alone. Bone lengths settle as a track goes on."""
+
+    def __init__(self, cutoff: float = DEFAULT_CUTOFF) -> None:
+        check_cutoff(cutoff)
+        self.cutoff = cutoff
+        self.tracks: dict[int, _LiveTrack] = {}
+
+    def __call__(self, people: Poses) -> Poses:
+        """The next frame's tracked people."""
+        columns = {name: getattr(people, name).copy() for name in _SMOOTHED}
+        for row, (track_id, time) in enumerate(zip(people.track_id.tolist(), people.time, strict=True)):
+            self.tracks = {key: track for key, track in self.tracks.items() if time - track.time <= MAX_GAP}
+            track = self.tracks.setdefault(track_id, _LiveTrack(time, _LIVE_SHARE * self.cutoff))
+            track.advance(time, symmetric_lengths(people.keypoints_3d[row], people.skeleton))
+            for name, values in zip(_SMOOTHED, _steady(people[row], track.lengths, track.filter), strict=True):
+                columns[name][row] = values[0]
+        return replace(people, **columns)
+
+
+class _LiveTrack:
+    def __init__(self, time: float, cutoff: float) -> None:
+        self.time, self.cutoff, self.step, self.count = time, cutoff, 0.0, 0
+        self.lengths = np.zeros(1)
+        self.signals: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+
+    def advance(self, time: float, lengths: np.ndarray) -> None:
+        self.step, self.time, self.count = max(time - self.time, 1e-4), time, self.count + 1
+        self.lengths = self.lengths + (lengths - self.lengths) / self.count
+
+    def filter(self, name: str, values: np.ndarray, share: float) -> np.ndarray:
+        """An alpha-beta filter with Butterworth poles: it follows steady motion without lag."""
+        place, speed = self.signals.get(name, (values, np.zeros_like(values)))
+        angle = 2 * np.pi * share * self.cutoff * self.step / np.sqrt(2)
+        decay, expected = np.exp(-angle), place + speed * self.step
+        place = expected + (1 - decay**2) * (values - expected)
+        speed = speed + (1 + decay**2 - 2 * decay * np.cos(angle)) * (values - expected) / self.step
+        self.signals[name] = place, speed
+        return place
+
+
+_SMOOTHED = ("keypoints_2d", "keypoints_3d", "root")
+
+
+def _zero_phase(
+    times: np.ndarray, weights: np.ndarray, cutoff: float, _: str, values: np.ndarray, share: float
+) -> np.ndarray:
+    return low_pass(values, times, share * cutoff, weights)
+
+
+def _steady(track: Poses, lengths: np.ndarray, filtered: Filter) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    skeleton: Skeleton = track.skeleton
+    camera: Camera = track.source_of(track.frame[0]).camera
+    pixels = filtered("pixels", track.keypoints_2d, 1)
+    pose = with_bone_lengths(filtered("pose", track.keypoints_3d, 1), lengths, skeleton)
+    # A frame that drew the person too large also put them too far away, so the root is fitted again.
+    is_seen = (track.keypoint_scores > 0) | ((track.keypoint_scores > 0).sum(1, keepdims=True) < 3)
+    root = fit_root(pose, np.where(is_seen[..., None], pixels_to_rays(pixels, camera.intrinsics), np.nan))
+    return pixels, pose, root / root[:, 2:] * np.exp(filtered("depth", np.log(root[:, 2:]), _DEPTH_SHARE))

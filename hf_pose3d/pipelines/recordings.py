@@ -1,0 +1,135 @@
+"""Other tools' keypoint files, through the lifting pipeline."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from ..core import SKELETONS, Poses, Skeleton, SkeletonLike, Source, get_skeleton
+from ..core.keypoints import seen_pixels
+from ..formats.keypoints import Recording, read_keypoints
+from ..formats.keypoints.recording import with_confidences
+from ..models.dcgct.processing_dcgct import MIN_SEEN_JOINTS
+from ..motion import track
+from ..motion.takes import DEFAULT_FPS, MAX_FRAMES
+
+MIN_CONFIDENCE = 0.1
+# Whatever the pipeline was built with: its motion steps come once, after tracking.
+_RAW = {"fps": None, "smooth": False, "height": None, "tracks": None}
+
+
+def lift_file(
+    lift: Any,
+    path: str | PathLike[str],
+    skeleton: SkeletonLike | None = None,
+    image_size: Sequence[int] | None = None,
+    fps: float | None = None,
+    is_sequence: bool | None = None,
+    say: Callable[[str], None] = lambda _: None,
+    **options: Any,
+) -> Poses:
+    """The raw poses of a file or a folder, tracked where it is a clip. `say` hears of what had to be assumed."""
+    recordings = read_keypoints(path)
+    known_skeleton = next((own.skeleton for own in recordings if own.skeleton), None)
+    parts = []
+    for recording in recordings:
+        order = get_skeleton(skeleton) if skeleton else recording.skeleton or known_skeleton
+        recording = _completed(recording, order, image_size, lift.model.skeleton, path)
+        is_clip = recording.is_sequence if is_sequence is None else is_sequence
+        if is_clip is None:
+            is_clip = len(set(recording.frames)) > 1 and (
+                (recording.is_table and fps is not None) or recording.moves_smoothly()
+            )
+            if len(set(recording.frames)) > 1 and not is_clip:
+                say(f"{path} does not look like one clip, so its images are lifted apart. If it is, give --sequence.")
+        if is_clip:
+            if fps is None and recording.times is None:
+                say(f"{path} does not give its frame rate, so {DEFAULT_FPS:g} is assumed. Set it with --fps.")
+            parts.append(_lift_clip(lift, recording, fps, options))
+        else:
+            photos = [_completed(photo, order, image_size, lift.model.skeleton, path) for photo in recording.photos]
+            parts += [_lift_rows(lift, photo, options)[0] for photo in photos or [recording]]
+    return Poses.concatenate(parts)
+
+
+def _completed(
+    recording: Recording, skeleton: Skeleton | None, image_size: Any, known: Skeleton, path: str | PathLike[str]
+) -> Recording:
+    """With its skeleton, and (N, J, 3) pixels; or an error that names every flag that is needed."""
+    keypoints, image_size = recording.keypoints, image_size if image_size is not None else recording.image_size
+    if not len(keypoints):
+        skeleton = skeleton or known
+        keypoints = np.zeros((0, len(skeleton), 3))
+    if skeleton and len(set(skeleton.joint_names) & set(known.joint_names)) < MIN_SEEN_JOINTS:
+        raise ValueError(
+            f"The joints of {path} ({', '.join(skeleton.joint_names[:8])}) are not those that the lifter knows, such "
+            f"as {', '.join(known.joint_names[5:8])}. Rename them, or fine-tune a lifter on this skeleton."
+        )
+    if skeleton is None or image_size is None:
+        fitting = [
+            name for name, own in SKELETONS.items() if keypoints.shape[1] in (len(own), 2 * len(own), 3 * len(own))
+        ]
+        wanted = [f"its joint order (--skeleton {' or '.join(fitting) or 'NAME'})"] * (skeleton is None)
+        wanted += ["the size of its images (--image-size WIDTHxHEIGHT)"] * (image_size is None)
+        raise ValueError(f"{path} does not give {' or '.join(wanted)}.")
+
+    if keypoints.ndim == 2 and keypoints.shape[1] in (2 * len(skeleton), 3 * len(skeleton)):
+        keypoints = with_confidences(keypoints.reshape(len(keypoints), len(skeleton), -1))
+    if keypoints.shape[1:] != (len(skeleton), 3):
+        raise ValueError(
+            f"{path} has people of shape {keypoints.shape[1:]}, but {skeleton.name} has {len(skeleton)} joints."
+        )
+    if recording.is_table and (keypoints[..., 2] < 0).any():
+        raise ValueError(
+            f"{path} has a negative third value, so it is 3D. Lifting needs x, y and an optional confidence."
+        )
+    if len(keypoints) and not 0 <= recording.frames.min() <= recording.frames.max() < 10**12:
+        raise ValueError(f"{path} has frame numbers below 0 or beyond reason.")
+    scale = [*image_size, 1] if recording.is_normalised else 1
+    keypoints = np.where(keypoints[..., 2:] >= MIN_CONFIDENCE, keypoints * scale, 0)
+    return replace(recording, keypoints=keypoints, skeleton=skeleton, image_size=image_size, is_normalised=False)
+
+
+def _lift_rows(lift: Any, recording: Recording, options: dict[str, Any]) -> tuple[Poses, np.ndarray]:
+    """Each row on its own, and which rows were kept."""
+    has_joints = np.isfinite(seen_pixels(recording.keypoints)[..., 0]).sum(1) >= MIN_SEEN_JOINTS
+    kept = np.flatnonzero(has_joints | recording.is_table)
+    poses = lift(
+        recording.keypoints[kept], skeleton=recording.skeleton, image_size=recording.image_size, **_RAW, **options
+    )
+    source = Source(recording.name, poses.camera, int(recording.frames.max(initial=0)) + 1)
+    return replace(poses, frame=recording.frames[kept], sources=(source,)), kept
+
+
+def _lift_clip(lift: Any, recording: Recording, fps: float | None, options: dict[str, Any]) -> Poses:
+    poses, kept = _lift_rows(lift, recording, options)
+    own_times = fps is None and recording.times is not None
+    poses = replace(poses, time=recording.times[kept] if own_times else poses.frame / (fps or DEFAULT_FPS))  # type: ignore[index]
+    ids = None if recording.track_ids is None else recording.track_ids[kept]
+    if ids is not None and (ids >= 0).all() and len(set(zip(poses.frame, ids, strict=True))) == len(ids):
+        poses = replace(poses, track_id=ids)
+    else:
+        poses = track(poses)
+    if lift.model.config.num_frames > 1:
+        for rows, own in _lift_tracks(lift, poses, recording, kept, options):
+            poses.keypoints_3d[rows], poses.root[rows], poses.keypoints_2d[rows] = (
+                own.keypoints_3d,
+                own.root,
+                own.keypoints_2d,
+            )
+    return poses
+
+
+def _lift_tracks(
+    lift: Any, poses: Poses, recording: Recording, kept: np.ndarray, options: dict[str, Any]
+) -> Iterator[tuple[np.ndarray, Poses]]:
+    """Once people are told apart, a video model can see each one's neighbouring frames. A gap holds the last pose."""
+    for rows in poses.tracks().values():
+        frames = poses.frame[rows] - poses.frame[rows[0]]
+        if frames[-1] > MAX_FRAMES:
+            raise ValueError(f"A track spans {frames[-1]:,} frames; the limit is {MAX_FRAMES:,}.")
+        filled = recording.keypoints[kept[rows]][np.searchsorted(frames, np.arange(frames[-1] + 1), side="right") - 1]
+        camera = {"skeleton": recording.skeleton, "image_size": recording.image_size}
+        yield rows, lift(filled, **camera, **_RAW | {"fps": DEFAULT_FPS}, **options)[frames]
