@@ -31,9 +31,7 @@ def run_python(page):
 
 
 def test_the_readmes_first_command_needs_no_network():
-    command = next(
-        line for line in "".join(code_blocks("README.md", "sh")).splitlines() if line.startswith("hf-pose3d")
-    )
+    command = code_blocks("README.md", "sh")[0].partition("&&")[2]
     subprocess.run(shlex.split(command), env=environment(HF_HUB_OFFLINE="1"), check=True)
     assert len(Poses.load("poses.json")) == 1 and Image.open("poses.png").size == (1280, 640)
 

@@ -14,6 +14,8 @@ def user_errors() -> Iterator[None]:
         yield
     except (ValueError, OSError, FloatingPointError, ImportError) as error:
         sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
 
 
 def import_extra(module: str, extra: str) -> Any:

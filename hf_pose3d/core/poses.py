@@ -1,6 +1,6 @@
 """The result of every model: a flat table of people in frames."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
@@ -32,6 +32,7 @@ class Source:
     camera: Camera
     num_frames: int = 1
     is_complete: bool = True  # false if damage or an interruption cut the work short
+    continues: bool = False  # a live frame, which `Poses.concatenate` adds to the source before it
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,16 +74,25 @@ class Poses:
 
     @classmethod
     def concatenate(cls, parts: Sequence["Poses"]) -> "Poses":
-        """Join results, numbering frames and tracks on from one part to the next."""
+        """Join results, numbering frames on, and giving each source's tracks ids of their own."""
         if len({part.skeleton for part in parts}) != 1:
             raise ValueError("Joining poses needs at least one part, and the same skeleton in all.")
         columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in COLUMNS}
         first_frames = np.cumsum([0, *(part.num_frames for part in parts[:-1])])
         columns["frame"] += np.repeat(first_frames, [len(part) for part in parts])
-        first_ids = np.cumsum([0, *(part.track_id.max(initial=-1) + 1 for part in parts[:-1])])
-        columns["track_id"] += (columns["track_id"] >= 0) * np.repeat(first_ids, [len(part) for part in parts])
-        sources = tuple(source for part in parts for source in part.sources)
-        return cls(**columns, skeleton=parts[0].skeleton, sources=sources)
+        sources: list[Source] = []
+        first_ids, next_id = [0], 0
+        for part in parts:
+            if sources and part.sources[0].continues:
+                first_ids.append(first_ids[-1])
+                sources[-1] = replace(sources[-1], num_frames=sources[-1].num_frames + part.sources[0].num_frames)
+                sources += part.sources[1:]
+            else:
+                first_ids.append(next_id)
+                sources += part.sources
+            next_id = max(next_id, first_ids[-1] + part.track_id.max(initial=-1) + 1)
+        columns["track_id"] += (columns["track_id"] >= 0) * np.repeat(first_ids[1:], [len(part) for part in parts])
+        return cls(**columns, skeleton=parts[0].skeleton, sources=tuple(sources))
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -122,9 +132,14 @@ class Poses:
         rows = np.argsort(self.time, kind="stable")
         return _group(self.track_id, rows[self.track_id[rows] >= 0])
 
-    def by_source(self) -> dict[int, np.ndarray]:
-        """The rows of each source that has any, by its index."""
-        return _group(self._source_indices(self.frame), np.arange(len(self)))
+    def by_source(self) -> Iterator[tuple[np.ndarray, "Poses"]]:
+        """Each source's rows, and those as a result of their own."""
+        groups, first_frame = _group(self._source_indices(self.frame), np.arange(len(self))), 0
+        for index, source in enumerate(self.sources):
+            rows = groups.get(index, np.empty(0, int))
+            columns = {name: getattr(self, name)[rows] for name in COLUMNS} | {"frame": self.frame[rows] - first_frame}
+            yield rows, Poses(**columns, skeleton=self.skeleton, sources=(source,))
+            first_frame += source.num_frames
 
     def _source_indices(self, frames: Any) -> np.ndarray:
         return np.searchsorted(np.cumsum([source.num_frames for source in self.sources]), frames, side="right")

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import solveh_banded
 
-from ..core import Camera, Poses, Skeleton
+from ..core import Poses
 from ..core.camera import fit_root, pixels_to_rays
 from .body import symmetric_lengths, with_bone_lengths
 from .tracking import MAX_GAP
@@ -16,7 +16,7 @@ from .tracking import MAX_GAP
 DEFAULT_CUTOFF = 4.0  # Hz
 _DEPTH_SHARE = 0.25  # distance is the noisiest thing that one camera gives, and changes slowly
 _LIVE_SHARE = 0.6  # a filter that cannot look ahead lets more noise through at the same cutoff
-_BLIND_WEIGHT = 1e-4  # of a row with nothing seen, which is thus interpolated
+_SMOOTHED = ("keypoints_2d", "keypoints_3d", "root")
 
 # Takes a signal's name, its (T, ...) values, and its share of the cutoff.
 Filter = Callable[[str, np.ndarray, float], np.ndarray]
@@ -27,7 +27,7 @@ def check_cutoff(cutoff: float) -> None:
         raise ValueError(f"cutoff must be between 0.1 and 1000 Hz, got {cutoff}.")
 
 
-def low_pass(values: np.ndarray, times: np.ndarray, cutoff: float, weights: np.ndarray | float = 1) -> np.ndarray:
+def low_pass(values: np.ndarray, times: np.ndarray, cutoff: float) -> np.ndarray:
     """Zero-phase smoothing of (T, ...) values at any rising times.
 
     It minimises the squared error plus the squared acceleration. At an even rate that is a second-order Butterworth
@@ -39,14 +39,14 @@ def low_pass(values: np.ndarray, times: np.ndarray, cutoff: float, weights: np.n
     before, after = steps[:-1], steps[1:]
     spans = (before + after) / 2
     bends = sparse.diags([1 / before, -1 / before - 1 / after, 1 / after], [0, 1, 2], (len(spans), len(times)))
-    trust = np.median(steps) * np.broadcast_to(weights, times.shape)
+    trust = np.full(len(times), np.median(steps))
     system = sparse.diags(trust) + bends.T @ sparse.diags(1 / spans) @ bends / (2 * np.pi * cutoff) ** 4
     bands = [np.pad(system.diagonal(offset), (0, offset)) for offset in range(3)]
     return solveh_banded(bands, trust[:, None] * values.reshape(len(times), -1), lower=True).reshape(values.shape)
 
 
 def smooth(poses: Poses, cutoff: float = DEFAULT_CUTOFF) -> Poses:
-    """Smooth each track over its whole length. No row is added or removed."""
+    """Smooth each track over its whole length. No row is added or removed; one that scores 0 is interpolated."""
     check_cutoff(cutoff)
     columns = {name: getattr(poses, name).copy() for name in _SMOOTHED}
     for rows in poses.tracks().values():
@@ -55,7 +55,9 @@ def smooth(poses: Poses, cutoff: float = DEFAULT_CUTOFF) -> Poses:
         if not is_seen.any():
             continue
         lengths = np.median(symmetric_lengths(own.keypoints_3d[is_seen], poses.skeleton), axis=0)
-        zero_phase = partial(_zero_phase, own.time, np.where(is_seen, 1, _BLIND_WEIGHT), cutoff)
+        if not is_seen.all():
+            own = replace(own, **{name: _bridge(getattr(own, name), own.time, is_seen) for name in _SMOOTHED})
+        zero_phase = partial(_zero_phase, own.time, cutoff)
         for name, values in zip(_SMOOTHED, _steady(own, lengths, zero_phase), strict=True):
             columns[name][rows] = values
     return replace(poses, **columns)
@@ -102,18 +104,16 @@ class _LiveTrack:
         return place
 
 
-_SMOOTHED = ("keypoints_2d", "keypoints_3d", "root")
+def _bridge(values: np.ndarray, times: np.ndarray, is_known: np.ndarray) -> np.ndarray:
+    return np.apply_along_axis(lambda signal: np.interp(times, times[is_known], signal), 0, values[is_known])
 
 
-def _zero_phase(
-    times: np.ndarray, weights: np.ndarray, cutoff: float, _: str, values: np.ndarray, share: float
-) -> np.ndarray:
-    return low_pass(values, times, share * cutoff, weights)
+def _zero_phase(times: np.ndarray, cutoff: float, _: str, values: np.ndarray, share: float) -> np.ndarray:
+    return low_pass(values, times, share * cutoff)
 
 
 def _steady(track: Poses, lengths: np.ndarray, filtered: Filter) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    skeleton: Skeleton = track.skeleton
-    camera: Camera = track.source_of(track.frame[0]).camera
+    skeleton, camera = track.skeleton, track.source_of(track.frame[0]).camera
     pixels = filtered("pixels", track.keypoints_2d, 1)
     pose = with_bone_lengths(filtered("pose", track.keypoints_3d, 1), lengths, skeleton)
     # A frame that drew the person too large also put them too far away, so the root is fitted again.

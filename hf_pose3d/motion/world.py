@@ -8,6 +8,8 @@ _CAMERA_UP = np.array([0, -1.0, 0])
 _ANKLE_HEIGHT = 0.07
 _FLOOR_SPREAD = 0.7  # metres that the feet must cover for their plane to count as much as how people stand
 _FLOOR_NOISE = 0.05
+_STEEPEST_FLOOR = np.tan(np.radians(12))  # beyond this, people are on different levels
+_ON_FLOOR = 30  # the percentile of the lowest joints' heights that is taken as standing on the floor
 
 
 def to_world(poses: Poses) -> np.ndarray:
@@ -31,7 +33,7 @@ def to_world(poses: Poses) -> np.ndarray:
         rotation = _frame(_CAMERA_UP)
     points = points @ rotation.T
     centre = points[is_seen].mean((0, 1))
-    return points - (centre[0], np.median(points[is_seen, :, 1].min(1)) - _ANKLE_HEIGHT, centre[2])
+    return points - (centre[0], np.percentile(points[is_seen, :, 1].min(1), _ON_FLOOR) - _ANKLE_HEIGHT, centre[2])
 
 
 def _frame(up: np.ndarray) -> np.ndarray:
@@ -65,4 +67,6 @@ def _level_with_floor(rotation: np.ndarray, ankles: np.ndarray) -> np.ndarray:
         )
         weights = 1 / (1 + ((height - ground @ slopes) / _FLOOR_NOISE) ** 2)
         weights /= weights.sum()
+    if np.linalg.norm(slopes) > _STEEPEST_FLOOR:
+        return rotation
     return _frame(np.array([-slopes[0], 1, -slopes[1]]) @ rotation)

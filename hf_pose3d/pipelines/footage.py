@@ -55,6 +55,6 @@ def estimate_live(estimate: Estimator, images: Iterable[Any], fps: float, steps:
     tracker, smoother = Tracker(), LiveSmoother(steps.cutoff)
     for number, image in enumerate(images):
         people = estimate(image)
-        source, frames = Source("", people.camera, number + 1), np.full(len(people), number)
-        people = tracker(replace(people, frame=frames, time=frames / fps, sources=(source,)))
+        source = Source("", people.camera, continues=number > 0)
+        people = tracker(replace(people, time=np.full(len(people), number / fps), sources=(source,)))
         yield steps.select_and_scale(smoother(people) if steps.smooth else people)

@@ -48,17 +48,19 @@ def write_pictures(poses: Poses, path: Path) -> None:
     if poses.num_frames > MAX_PICTURES:
         raise ValueError(f"{poses.num_frames} frames are too many for pictures; the limit is {MAX_PICTURES}.")
     photos = {Path(source.name).resolve() for source in poses.sources}
-    for frame in range(poses.num_frames):
-        parts = [
-            path.stem,
-            str(frame).zfill(len(str(poses.num_frames - 1))),
-            Path(poses.source_of(frame).name).stem[:100],
-        ]
-        target = path if poses.num_frames == 1 else path.with_stem("_".join(filter(None, parts)))
-        if target.resolve() in photos:
-            raise FileExistsError(f"{target} is one of the input photos. Choose another output name.")
-        with atomic_output(target) as staged:
-            draw_poses(poses, frame=frame).save(staged, "PNG", compress_level=1)
+    digits = len(str(poses.num_frames - 1))
+    numbers = (str(number).zfill(digits) for number in range(poses.num_frames))
+    is_single = poses.num_frames == 1
+    for _, own in poses.by_source():
+        by_frame, photo_name = own.frames(), Path(own.sources[0].name).stem[:100]
+        for frame in range(own.num_frames):
+            target = (
+                path if is_single else path.with_stem("_".join(filter(None, [path.stem, next(numbers), photo_name])))
+            )
+            if target.resolve() in photos:
+                raise FileExistsError(f"{target} is one of the input photos. Choose another output name.")
+            with atomic_output(target) as staged:
+                draw_poses(own[by_frame.get(frame, [])], frame=frame).save(staged, "PNG", compress_level=1)
 
 
 def _draw_overlay(people: Poses, image: Any, camera: Camera, side: int) -> Image.Image:

@@ -23,8 +23,8 @@ def viewer_page(poses: Poses) -> str:
         raise ValueError(f"{len(poses):,} poses are too many for a page; the limit is {MAX_ROWS:,}. Select fewer.")
     by_frame, points = poses.frames(), np.zeros(poses.keypoints_3d.shape, "<f4")
     # A clip is one scene; each photo is its own.
-    for rows in [np.arange(len(poses))] if len(poses.sources) == 1 else poses.by_source().values():
-        points[rows] = to_world(poses[rows])
+    for rows, own in poses.by_source():
+        points[rows] = to_world(own)
     data = {
         "points": _packed(points),
         "seen": _packed((poses.keypoint_scores >= SEEN).astype(np.uint8)),

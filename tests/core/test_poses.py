@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import poses_of, random_people
+from helpers import clip_of, poses_of, random_people, walking
 
 from hf_pose3d import Poses
 
@@ -33,3 +33,8 @@ def test_feet_are_not_invented(rng):
 def test_columns_must_agree(rng):
     with pytest.raises(ValueError, match=r"root must have shape \(2, 3\)"):
         replace(poses_of(random_people(2, rng)), root=np.zeros((3, 3)))
+
+
+def test_joined_clips_do_not_share_track_ids():
+    clip = clip_of(walking(2), walking(2))
+    assert Poses.concatenate([clip, clip[:0], clip]).track_id.tolist() == [0, 0, 1, 1, 2, 2, 3, 3]

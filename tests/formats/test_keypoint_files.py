@@ -71,7 +71,10 @@ def deeplabcut(path):
 
 def spreadsheet(path):
     titles = ["Frame", *(f"{name.upper()}_{axis}" for name in NAMES for axis in ("X", "Y", "Score"))]
-    table = rows([titles, *([frame, *person.ravel()] for frame, person in enumerate(WALK))], ";").replace(".", ",")
+    table = rows(
+        [titles, ["", *["px", "px", "share"] * 17], *([frame, *person.ravel()] for frame, person in enumerate(WALK))],
+        ";",
+    ).replace(".", ",")
     path.write_text(f"Trial 3\n\n{table};;;\n", encoding="utf-8-sig")
 
 
@@ -81,7 +84,7 @@ def npy(path):
 
 
 def bare_csv(path):
-    path.write_text(rows(WALK.reshape(12, -1)))
+    path.write_text(rows([range(51), *WALK.reshape(12, -1)]))
 
 
 @pytest.mark.parametrize(
@@ -125,6 +128,7 @@ def test_the_command_writes_motion(tmp_path, capsys):
         ("nose_x,nose_y,nose_z\n1,2,3", "3D column"),
         ("1,2,3\n4,oops,6\n7,8,9", "data row 2"),
         ('{"some": "thing"}', "not in the JSON layout"),
+        ("", "no rows of numbers"),
         ("[1, 2", "cannot be read"),
     ],
 )

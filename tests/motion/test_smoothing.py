@@ -61,3 +61,8 @@ def test_the_world_is_upright_whatever_the_cameras_tilt(angles):
     np.testing.assert_allclose(world[..., 1], 1.42 - people[..., 1], atol=0.04)
     left_of_right = world[0, BODY.index("left_hip")] - world[0, BODY.index("right_hip")]
     assert left_of_right[0] > 0.2 and world[0, BODY.index("nose"), 2] > world[0, BODY.index("neck"), 2]
+
+
+def test_someone_on_a_roof_does_not_tilt_the_floor():
+    people = STANDING + np.array([(1, 0.5, 7), (-2, -2, 7)] * 5)[:, None]
+    np.testing.assert_allclose(to_world(poses_of(people))[..., 1], 1.42 - people[..., 1], atol=0.04)

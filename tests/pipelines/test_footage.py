@@ -67,8 +67,11 @@ def test_a_video_becomes_one_track_and_a_movie_of_it(estimate, tmp_path):
 def test_live_frames_come_back_one_by_one(estimate):
     taken = []
     results = estimate((taken.append(image) or image for image in pan(3)), fps=10, size=SMALL)
-    assert (next(results).track_id.tolist(), len(taken)) == ([0], 1)
-    assert [(people.time.tolist(), people.track_id.tolist()) for people in results] == [([0.1], [0]), ([0.2], [0])]
+    first = next(results)
+    assert (first.track_id.tolist(), len(taken)) == ([0], 1)
+    whole = Poses.concatenate([first, *results])
+    assert (whole.frame.tolist(), whole.time.tolist(), whole.track_id.tolist()) == ([0, 1, 2], [0, 0.1, 0.2], [0] * 3)
+    assert len(whole.sources) == 1
 
 
 @pytest.mark.parametrize("suffix", ["mkv", "avi"])

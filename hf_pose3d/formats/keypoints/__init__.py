@@ -94,14 +94,21 @@ def _read_json(name: str, content: Any) -> list[Recording]:
 
 def _read_text(path: Path) -> list[Recording]:
     above, rows = read_table(path)
-    if not above and not rows:
+    if not above and not rows and path.suffix.lower() == ".txt":
         return read_ultralytics(path.name, np.zeros((0, 56)))  # its file for an image of nobody
     if not rows:
         raise ValueError("it has no rows of numbers")
     headers = {row[0].lower(): row for row in above}
     if {"bodyparts", "coords"} <= set(headers):
         return read_deeplabcut(path.name, headers, rows)
-    if above and sum(map(bool, above[-1])) > len(rows[0]) / 2:
-        return plain.read_titled_table(path.name, above[-1], rows)
+    if "scorer" in headers:
+        raise ValueError("it starts as DeepLabCut's, but lacks a row that starts with bodyparts or coords")
+    # Narrow rows are titles. Of the wide ones, the first names the columns, and another may give their units.
+    if wide := [row for row in above if sum(map(bool, row)) > len(rows[0]) / 2]:
+        if any(cell[:1].isdigit() for row in wide[1:] for cell in row):
+            raise ValueError("its first data row has cells that are not numbers")
+        return plain.read_titled_table(path.name, wide[0], rows)
+    if rows[0] == list(map(str, range(len(rows[0])))):
+        rows = rows[1:]  # pandas' header for unnamed columns
     table = to_numbers(rows, list(range(max(map(len, rows)))))
     return (read_ultralytics if is_ultralytics(table) else plain.read_bare_table)(path.name, table)
