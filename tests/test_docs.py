@@ -17,11 +17,11 @@ def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def run_commands(page, prefixes=("accelerate", "hf-pose3d")):
+def run_commands(page):
     for line in "".join(code_blocks(page, "sh")).replace("--max-steps 500", "--max-steps 2").splitlines():
-        if line.startswith(prefixes) and line.startswith("hf-pose3d"):
+        if line.startswith("hf-pose3d"):
             assert main(shlex.split(line)[1:]) == 0
-        elif line.startswith(prefixes):
+        else:
             subprocess.run(shlex.split(line), env=environment(), check=True)
 
 
@@ -31,7 +31,7 @@ def run_python(page):
 
 
 def test_the_readmes_first_command_needs_no_network():
-    command = code_blocks("README.md", "sh")[0].partition("&&")[2]
+    command = code_blocks("README.md", "sh")[0].splitlines()[1]
     subprocess.run(shlex.split(command), env=environment(HF_HUB_OFFLINE="1"), check=True)
     assert len(Poses.load("poses.json")) == 1 and Image.open("poses.png").size == (1280, 640)
 

@@ -33,7 +33,7 @@ def _check_size(width: int, height: int) -> None:
 
 def _from_array(image: Any) -> Image.Image:
     array = np.asarray(image.detach().cpu() if hasattr(image, "detach") else image)
-    if array.dtype.kind not in "buif":
+    if array.dtype.kind not in "buif" or isinstance(image, list | tuple):
         raise ValueError(f"An image must be a PIL image or a numeric array, got {type(image).__name__}.")
     if array.ndim == 3 and array.shape[2] > 4 and array.shape[0] in (1, 3, 4):
         array = array.transpose(1, 2, 0)

@@ -8,22 +8,10 @@ from PIL import Image
 
 from ..core.images import MAX_PIXELS, to_rgb
 
+# Pillow goes by content, and some of its other formats start outside programs.
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM")
 # HEIC is listed so that a phone's photos are reported as unreadable rather than passed over.
-PHOTO_SUFFIXES = {
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".png",
-    ".bmp",
-    ".gif",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".avif",
-    ".ppm",
-    ".pgm",
-    ".heic",
-}
+PHOTO_SUFFIXES = {f".{name.lower()}" for name in _FORMATS} | {".jpg", ".jfif", ".tif", ".pgm", ".heic"}
 
 
 def read_image(path: str | PathLike[str]) -> Image.Image:
@@ -32,11 +20,10 @@ def read_image(path: str | PathLike[str]) -> Image.Image:
         raise FileNotFoundError(f"There is no file {path}.")
     try:
         with (
-            warnings.catch_warnings(),
+            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
             open(path, "rb") as file,
         ):
-            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-            image = to_rgb(Image.open(file))
+            image = to_rgb(Image.open(file, formats=_FORMATS))
             image.load()
             return image
     except Image.DecompressionBombError as error:
