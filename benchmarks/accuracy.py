@@ -50,13 +50,17 @@ def measure_photos(model: str, annotations: Path, empty_photos: Path | None) -> 
     estimate = transformers.pipeline("pose-estimation-3d", resolve_checkpoint(model))
     skeleton, images = read_coco(annotations)
     results = [estimate(image.path, threshold=0) for image in images]
-    for threshold in (0, 0.3):
+    false_scores = (
+        [estimate(photo, threshold=0).scores.max() for photo in list_photos(empty_photos)] if empty_photos else []
+    )
+    for threshold in (0, 0.3, estimate.image_processor.threshold):
         kept = (poses[poses.scores > threshold] for poses in results)
         metrics = keypoint_ap((poses, image.annotations, skeleton) for poses, image in zip(kept, images, strict=True))
         print(f"threshold {threshold}: " + ", ".join(f"{name} {value:.1f}" for name, value in metrics.items()))
-    if empty_photos:
-        counts = [len(estimate(photo)) for photo in list_photos(empty_photos)]
-        print(f"someone found in {np.count_nonzero(counts)} of {len(counts)} photos of nobody")
+        if false_scores:
+            print(
+                f"  someone found in {(np.array(false_scores) > threshold).sum()} of {len(false_scores)} photos of nobody"
+            )
 
 
 if __name__ == "__main__":

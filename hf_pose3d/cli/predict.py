@@ -15,7 +15,6 @@ from tqdm import tqdm
 from ..core import SKELETONS, Poses
 from ..formats.images import list_photos
 from ..formats.video import VideoReader, is_video
-from ..models.edd.image_processing_edd import DEFAULT_THRESHOLD
 from ..pipelines import TopDownPose3D
 from ..pipelines.base import load_pipeline
 from ..pipelines.footage import IncompleteVideoWarning, estimate_video
@@ -32,7 +31,7 @@ def add_command(commands: Any) -> None:
     parser.add_argument(
         "--model", help="a bundled name, a folder or a Hub name (edd-small, or dcgct-body as the lifter)"
     )
-    parser.add_argument("--threshold", type=float, default=DEFAULT_THRESHOLD, help="the least score (%(default)s)")
+    parser.add_argument("--threshold", type=float, help="the least score of a person (the checkpoint's own)")
     parser.add_argument("--skeleton", choices=SKELETONS, metavar="NAME", help="the output's joints, such as coco17")
     add_result_options(parser)
     video = parser.add_argument_group("video")
@@ -117,7 +116,7 @@ def _check_arguments(args: argparse.Namespace, inputs: list[Path]) -> None:
         raise ValueError("Give one video at a time, with no photos.")
     if not is_video(inputs[0]) and (args.track or args.start or args.end or args.stride != 1):
         raise ValueError("--track, --start, --end and --stride are for a video.")
-    if not 0 <= args.threshold <= 1:
+    if not 0 <= (args.threshold or 0) <= 1:
         raise ValueError(f"--threshold must be between 0 and 1, got {args.threshold}.")
     if (args.box or args.detector) and not args.keypoint_model:
         raise ValueError("--box and --detector go with --keypoint-model.")

@@ -11,6 +11,7 @@ from scipy.linalg import solveh_banded
 from ..core import Poses
 from ..core.camera import fit_root, pixels_to_rays
 from .body import symmetric_lengths, with_bone_lengths
+from .sides import with_steady_sides
 from .tracking import MAX_GAP
 
 DEFAULT_CUTOFF = 4.0  # Hz
@@ -48,9 +49,10 @@ def low_pass(values: np.ndarray, times: np.ndarray, cutoff: float) -> np.ndarray
 def smooth(poses: Poses, cutoff: float = DEFAULT_CUTOFF) -> Poses:
     """Smooth each track over its whole length. No row is added or removed; one that scores 0 is interpolated."""
     check_cutoff(cutoff)
-    columns = {name: getattr(poses, name).copy() for name in _SMOOTHED}
+    columns = {name: getattr(poses, name).copy() for name in (*_SMOOTHED, "keypoint_scores")}
     for rows in poses.tracks().values():
-        own = poses[rows]
+        own = with_steady_sides(poses[rows])
+        columns["keypoint_scores"][rows] = own.keypoint_scores
         is_seen = own.scores > 0
         if not is_seen.any():
             continue
@@ -64,7 +66,7 @@ def smooth(poses: Poses, cutoff: float = DEFAULT_CUTOFF) -> Poses:
 
 
 class LiveSmoother:
-    """The same steps from the past alone. Bone lengths settle as a track goes on."""
+    """From the past alone: bone lengths settle as a track goes on, and swapped sides are left as they are."""
 
     def __init__(self, cutoff: float = DEFAULT_CUTOFF) -> None:
         check_cutoff(cutoff)

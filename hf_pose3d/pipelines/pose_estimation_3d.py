@@ -15,7 +15,6 @@ from ..core.images import to_rgb
 from ..formats.images import list_photos, read_image
 from ..formats.video import VideoReader, is_video
 from ..models.edd import EDDForPose3D, EDDImageProcessor
-from ..models.edd.image_processing_edd import DEFAULT_THRESHOLD
 from .base import MOTION_OPTIONS, PosePipeline, check_fps
 from .footage import estimate_live, estimate_video
 
@@ -35,7 +34,7 @@ class PoseEstimation3DPipeline(PosePipeline):
                 images gives a list, and an iterator or a torch dataset gives an iterator. A video file gives one
                 `Poses` of tracked people.
             batch_size: Images per pass of the model.
-            threshold: The score above which a person is reported.
+            threshold: The score above which a person is reported; by default the checkpoint's own.
             intrinsics: (fx, fy, cx, cy) in pixels of the image as displayed; assumed if not given.
             size: Overrides the image processor's.
             start, end, stride: The part of a video to look at, in seconds, and every which frame.
@@ -86,7 +85,7 @@ class PoseEstimation3DPipeline(PosePipeline):
         return {"outputs": self.model(**batch.pop("inputs")), **batch}
 
     def postprocess(
-        self, batch: dict[str, Any], threshold: float = DEFAULT_THRESHOLD, intrinsics: ArrayLike | None = None
+        self, batch: dict[str, Any], threshold: float | None = None, intrinsics: ArrayLike | None = None
     ) -> list[Poses]:
         post_process = self.image_processor.post_process_pose_estimation
         results = post_process(batch["outputs"], batch["target_sizes"], threshold, intrinsics)

@@ -15,7 +15,6 @@ from ..core import Poses, Skeleton, Source, get_skeleton
 from ..core.foreign_skeletons import skeleton_from_names
 from ..core.images import to_rgb
 from ..formats.images import read_image
-from ..models.edd.image_processing_edd import DEFAULT_THRESHOLD
 from .base import load_pipeline
 
 _SEEN = 0.2  # a heatmap has a peak even for a joint that is not in view; one below this is taken as missing
@@ -43,7 +42,7 @@ class TopDownPose3D:
             raise ValueError(f"The detector {detector} has no class named person.")
 
     def __call__(
-        self, image: Any, boxes: ArrayLike | None = None, threshold: float = DEFAULT_THRESHOLD, intrinsics: Any = None
+        self, image: Any, boxes: ArrayLike | None = None, threshold: float | None = None, intrinsics: Any = None
     ) -> Poses:
         """One row per box. `boxes` are (x, y, width, height) in pixels, and take the detector's place."""
         name = fspath(image) if isinstance(image, str | PathLike) else ""
@@ -59,8 +58,8 @@ class TopDownPose3D:
             poses, scores=scores * (poses.scores > 0), frame=np.zeros(len(poses)), sources=(Source(name, poses.camera),)
         )
 
-    def _find_people(self, picture: Image.Image, threshold: float) -> tuple[np.ndarray, np.ndarray]:
-        found = self.detect(picture, threshold=threshold)
+    def _find_people(self, picture: Image.Image, threshold: float | None) -> tuple[np.ndarray, np.ndarray]:
+        found = self.detect(picture, **({} if threshold is None else {"threshold": threshold}))
         if self.is_edd:
             low, high = found.keypoints_2d.min(1), found.keypoints_2d.max(1)
             margin = _BOX_MARGIN * (high - low).max(1, keepdims=True)

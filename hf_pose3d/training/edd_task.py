@@ -14,7 +14,6 @@ from ..data import ImageAugmentation, ImageSamples, open_images
 from ..data.schemas import skeleton_of
 from ..evaluation.keypoint_ap import keypoint_ap, scored_joints
 from ..models.edd import EDDConfig, EDDForPose3D, EDDImageProcessor
-from ..models.edd.image_processing_edd import DEFAULT_THRESHOLD
 from ..models.edd.people import People, measure_depths
 from ..pipelines.sharding import map_over_processes
 from ..visualization import draw_poses
@@ -22,7 +21,7 @@ from .recipe import Recipe, build_checked
 from .starting_model import load_starting_model
 from .task import NUM_PICTURES, Task, choose_skeleton, read_splits
 
-_PROCESSOR_FIELDS = {"size", "size_divisor", "depth_axis", "max_people", "image_mean", "image_std"}
+_PROCESSOR_FIELDS = {"size", "size_divisor", "depth_axis", "max_people", "threshold", "image_mean", "image_std"}
 _FOUND = 0.25  # a person is found by a pose whose joints are, on average, within this share of their size
 
 
@@ -65,7 +64,7 @@ def _evaluate(samples: ImageSamples, model: EDDForPose3D) -> dict[str, float]:
         row = samples.dataset[index]
         image, people = samples.read(row)
         poses = _predict(model, samples, image, row["intrinsics"])
-        errors = _depth_errors(poses[poses.scores > DEFAULT_THRESHOLD], people, samples.processor)
+        errors = _depth_errors(poses[poses.scores > samples.processor.threshold], people, samples.processor)
         return (poses, row["annotations"], skeleton_of(row)), *errors
 
     images, depth_errors, distance_errors = zip(*map_over_processes(measure, len(samples)), strict=True)
@@ -95,5 +94,5 @@ def _draw(samples: ImageSamples, model: EDDForPose3D) -> list[Image.Image]:
     pictures = []
     for row in samples.dataset.select(range(min(NUM_PICTURES, len(samples)))):
         poses = _predict(model, samples, row["image"], row["intrinsics"])
-        pictures.append(draw_poses(poses[poses.scores > DEFAULT_THRESHOLD], row["image"], height=320))
+        pictures.append(draw_poses(poses[poses.scores > samples.processor.threshold], row["image"], height=320))
     return pictures

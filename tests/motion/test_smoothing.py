@@ -66,3 +66,12 @@ def test_the_world_is_upright_whatever_the_cameras_tilt(angles):
 def test_someone_on_a_roof_does_not_tilt_the_floor():
     people = STANDING + np.array([(1, 0.5, 7), (-2, -2, 7)] * 5)[:, None]
     np.testing.assert_allclose(to_world(poses_of(people))[..., 1], 1.42 - people[..., 1], atol=0.04)
+
+
+def test_frames_with_left_and_right_swapped_do_not_collapse_the_limbs():
+    points = walking(60)
+    mistaken = points.copy()
+    mistaken[[3, 10, 11, 12, 40]] = points[[3, 10, 11, 12, 40]][:, BODY.mirror_order]
+    mistaken[50:53, 11:17] = points[50:53][:, BODY.mirror_order[11:17]]
+    np.testing.assert_allclose(smooth(clip_of(mistaken)).keypoints_3d, smooth(clip_of(points)).keypoints_3d, atol=1e-5)
+    np.testing.assert_allclose(smooth(clip_of(points)).keypoints_3d, clip_of(points).keypoints_3d, atol=0.02)

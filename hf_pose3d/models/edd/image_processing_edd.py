@@ -16,7 +16,6 @@ from ...hub.mixins import Shareable
 from .outputs import EDDPose3DOutput
 from .people import DepthAxis, People, to_camera_frame
 
-DEFAULT_THRESHOLD = 0.3
 Annotations = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
 
@@ -29,6 +28,7 @@ class EDDImageProcessor(Shareable, PilBackend):
         depth_axis: What the model's joint depths run along. `"optical"` is the paper's. `"line_of_sight"`, towards
             the pelvis, depends only on how a person looks and not on where they are in the frame.
         max_people: Report only the best so many; the paper keeps 10.
+        threshold: The score above which a person is reported, unless a call gives another.
     """
 
     auto_classes: ClassVar = {"AutoImageProcessor": "EDDImageProcessor"}
@@ -44,13 +44,14 @@ class EDDImageProcessor(Shareable, PilBackend):
         size_divisor: int = 32,
         depth_axis: DepthAxis = "optical",
         max_people: int | None = None,
+        threshold: float = 0.3,
         **kwargs: Any,
     ) -> None:
         if depth_axis not in ("optical", "line_of_sight"):
             raise ValueError(f"depth_axis must be 'optical' or 'line_of_sight', got {depth_axis!r}.")
         super().__init__(**kwargs)
         self.skeleton, self.size_divisor, self.depth_axis = skeleton_to_config(skeleton), size_divisor, depth_axis
-        self.max_people = max_people
+        self.max_people, self.threshold = max_people, threshold
 
     def preprocess(
         self,
@@ -118,7 +119,7 @@ class EDDImageProcessor(Shareable, PilBackend):
         self,
         outputs: EDDPose3DOutput,
         target_sizes: ArrayLike,
-        threshold: float = DEFAULT_THRESHOLD,
+        threshold: float | None = None,
         intrinsics: Any = None,
     ) -> list[Poses]:
         """The people who score above `threshold` in each image, best first.
@@ -127,6 +128,7 @@ class EDDImageProcessor(Shareable, PilBackend):
             target_sizes: Each image's (height, width), as displayed.
             intrinsics: (fx, fy, cx, cy) for all images, or one row each; assumed if not given.
         """
+        threshold = self.threshold if threshold is None else threshold
         if not 0 <= threshold <= 1:
             raise ValueError(f"threshold must be between 0 and 1, got {threshold}.")
         skeleton = get_skeleton(self.skeleton)

@@ -28,6 +28,7 @@ config:
 processor:
   size: {shortest_edge: 448, longest_edge: 512}
   depth_axis: line_of_sight
+  threshold: 0.5
 augmentation:
   crop_sizes: [256, 256, 256, 256, 384]
 optimizer: muon
