@@ -58,9 +58,8 @@ def measure_photos(model: str, annotations: Path, empty_photos: Path | None) -> 
         metrics = keypoint_ap((poses, image.annotations, skeleton) for poses, image in zip(kept, images, strict=True))
         print(f"threshold {threshold}: " + ", ".join(f"{name} {value:.1f}" for name, value in metrics.items()))
         if false_scores:
-            print(
-                f"  someone found in {(np.array(false_scores) > threshold).sum()} of {len(false_scores)} photos of nobody"
-            )
+            count = sum(score > threshold for score in false_scores)
+            print(f"  someone found in {count} of {len(false_scores)} photos of nobody")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -34,7 +35,10 @@ def time_clip(frames: int, folder: Path) -> dict[str, float]:
     keypoints = np.insert(raw.keypoints_2d[:, :17], 2, 1, axis=-1).reshape(len(raw), -1).tolist()
     entries = [{"image_id": f"{frame}.jpg", "keypoints": row} for frame, row in zip(raw.frame, keypoints, strict=True)]
     (folder / "alphapose.json").write_text(json.dumps(entries))
-    work = {"track": partial(track, replace(raw, track_id=0 * raw.frame - 1)), "smooth": partial(smooth, raw)}
+    work: dict[str, Callable[[], object]] = {
+        "track": partial(track, replace(raw, track_id=0 * raw.frame - 1)),
+        "smooth": partial(smooth, raw),
+    }
     for suffix in ("npz", "json", "csv", "bvh", "glb", "trc", "c3d", "html"):
         work[f"write {suffix}"] = partial(poses.save, folder / f"out.{suffix}")
     work |= {f"read {suffix}": partial(Poses.load, folder / f"out.{suffix}") for suffix in ("npz", "json", "csv")}

@@ -62,7 +62,7 @@ def measure_tracking(lift: Any, clips: list[np.ndarray], rng: np.random.Generato
         people = np.stack([film(clips[index], rng)[0] for index in rng.choice(len(clips), PEOPLE, replace=False)])
         roots = people[:, :, BODY.root]
         apart = (roots[:, None, :, 0] / roots[:, None, :, 2] - roots[..., 0] / roots[..., 2]) * roots[:, None, :, 2]
-        crossings += np.count_nonzero(np.diff(apart > 0, axis=-1)) // 2
+        crossings += int(np.diff(apart > 0, axis=-1).sum()) // 2
         is_seen = ~((np.abs(apart) < 0.1) & (roots[:, None, :, 2] > roots[..., 2])).any(1)
         for person, start in enumerate(rng.integers(15, SCENE_FRAMES - FPS - 15, PEOPLE)):
             is_seen[person, start : start + FPS] = False
@@ -71,7 +71,7 @@ def measure_tracking(lift: Any, clips: list[np.ndarray], rng: np.random.Generato
         poses = detect(lift, people[is_seen], rng)
         source = Source("", CAMERA, SCENE_FRAMES)
         ids = track(replace(poses, frame=frames, time=frames / FPS, sources=(source,))).track_id
-        switches += np.count_nonzero((np.diff(ids) != 0) & (np.diff(owners) == 0))
+        switches += int(((np.diff(ids) != 0) & (np.diff(owners) == 0)).sum())
     print(
         f"{switches} id switches in {scenes} scenes, with {crossings} crossings and {scenes * PEOPLE} gaps of a second"
     )

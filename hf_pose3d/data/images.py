@@ -1,6 +1,7 @@
 """Training batches for EDD."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import torch
 from datasets import Dataset, concatenate_datasets
 from PIL import Image
 
-from ..core import Camera, get_skeleton
+from ..core import Camera, Skeleton, get_skeleton
 from ..core.images import to_rgb
 from ..models.edd import EDDImageProcessor
 from ..models.edd.people import People
@@ -36,6 +37,7 @@ class ImageSamples(Samples):
         self.dataset, self.sizes = concatenate_datasets(list(datasets)), [len(dataset) for dataset in datasets]
         self.processor, self.augmentation = processor, augmentation or ImageAugmentation()
         self.skeleton = get_skeleton(processor.skeleton)
+        self.is_labelled = np.array([_ever_labelled(dataset, self.skeleton) for dataset in datasets])
         labeller = DepthLabeller(depth_labeller) if depth_labeller else None
         self.labeller = labeller if labeller and labeller.suits(self.skeleton) else None
 
@@ -52,6 +54,9 @@ class ImageSamples(Samples):
         crops, labels = [], []
         for index, own_rng in zip(indices[share].tolist(), rng.spawn(len(indices))[share], strict=True):
             image, people = self.read(self.dataset[index])
+            # A joint that a dataset lists but never labels says nothing of whether it is in view.
+            is_labelled = self.is_labelled[np.searchsorted(np.cumsum(self.sizes), index, side="right")]
+            people = replace(people, visibility=np.where(is_labelled, people.visibility, np.nan))
             # A large photo is first brought down to the size at which the model will meet it.
             size = self.processor.input_size(image.size)
             if size[0] < image.width and size[1] < image.height:
@@ -64,3 +69,14 @@ class ImageSamples(Samples):
         return {name: torch.from_numpy(values) for name, values in self.processor.stack(crops).items()} | {
             "labels": labels
         }
+
+
+def _ever_labelled(dataset: Dataset, skeleton: Skeleton) -> np.ndarray:
+    labelled: set[str] = set()
+    for row in dataset.select_columns(["skeleton", "annotations"]):
+        names = skeleton_of(row).joint_names
+        for person in row["annotations"]:
+            labelled.update(name for name, flag in zip(names, person["keypoints"][2::3], strict=True) if flag > 0)
+        if labelled >= set(skeleton.joint_names):
+            break
+    return np.isin(skeleton.joint_names, list(labelled))

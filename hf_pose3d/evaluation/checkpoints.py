@@ -27,7 +27,7 @@ PROTOCOLS = {
     "3dhp": "Valid frames, against the universal skeleton minus its pelvis, with no scaling or alignment. pck (below "
     f"150 mm) and auc (0 to 150 mm) cover 14 joints; mpjpe covers 17. `all` pools the frames. {_FLIPPED}",
     "joints": f"Root-relative errors in mm over the data's labelled joints, with all frames pooled. {_FLIPPED}",
-    "mupots": "People above the checkpoint threshold are matched greedily in 2D (40 px), and their bones rescaled to the "
+    "mupots": "People above the threshold are matched greedily in 2D (40 px), and their bones rescaled to the "
     "universal skeleton's. PCK is below 150 mm over 14 joints; unmatched people count as wrong except in `_matched`. "
     "`mean` is the unweighted mean of the sequences; the joints pool all frames. The root depth is estimated.",
     "coco": "Keypoint AP and AR in percent, by pycocotools, from each image's 20 best poses with no threshold.",

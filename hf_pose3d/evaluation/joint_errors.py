@@ -3,7 +3,7 @@
 import numpy as np
 
 PCK_THRESHOLD = 150
-_AUC_THRESHOLDS = np.arange(0, 151, 5)
+_AUC_THRESHOLDS = range(0, 151, 5)
 
 
 def joint_errors(predicted: np.ndarray, truth: np.ndarray) -> np.ndarray:

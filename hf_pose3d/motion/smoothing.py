@@ -58,7 +58,8 @@ def smooth(poses: Poses, cutoff: float = DEFAULT_CUTOFF) -> Poses:
             continue
         lengths = np.median(symmetric_lengths(own.keypoints_3d[is_seen], poses.skeleton), axis=0)
         if not is_seen.all():
-            own = replace(own, **{name: _bridge(getattr(own, name), own.time, is_seen) for name in _SMOOTHED})
+            for name in _SMOOTHED:
+                getattr(own, name)[:] = _bridge(getattr(own, name), own.time, is_seen)
         zero_phase = partial(_zero_phase, own.time, cutoff)
         for name, values in zip(_SMOOTHED, _steady(own, lengths, zero_phase), strict=True):
             columns[name][rows] = values

@@ -89,3 +89,14 @@ def test_the_lifter_labels_depth_only_where_there_is_none(tmp_path):
     np.testing.assert_allclose(lifted.metres_per_pixel, true.metres_per_pixel, rtol=0.1)
     np.testing.assert_allclose(lifted.keypoints, true.keypoints, atol=2)
     assert np.isnan(lifted.visibility[:, 17:]).all()
+
+
+def test_a_joint_that_is_never_labelled_is_not_taught_as_hidden(tmp_path, rng):
+    def without_faces(content):
+        for person in content["annotations"]:
+            person["keypoints"][:15] = [0] * 15
+
+    dataset = open_images(write_coco(tmp_path, 2, change=without_faces))["train"]
+    samples = ImageSamples([dataset], EDDImageProcessor("body"), ImageAugmentation(zoom=[2, 2]), None)
+    [labels] = samples.build(np.array([0]), rng)["labels"]
+    assert labels["visibility"][0].isnan().tolist() == [True] * 5 + [False] * 16

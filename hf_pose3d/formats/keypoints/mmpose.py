@@ -13,7 +13,7 @@ _DATASETS = {"coco": "coco17", "coco_wholebody": "wholebody133", "halpe26": "hal
 
 def read_mmpose(name: str, entries: list[dict[str, Any]], meta: dict[str, Any]) -> list[Recording]:
     is_video = bool(entries) and "instances" in entries[0]
-    frames = entries if is_video else [{"frame_id": 0, "instances": entries}]
+    frames: list[dict[str, Any]] = entries if is_video else [{"frame_id": 0, "instances": entries}]
     # The demos count frames from 1, and the inferencer, which writes no meta_info, from 0.
     first = min(1, *(frame["frame_id"] for frame in frames)) if meta else 0
     numbers = np.array([frame["frame_id"] - first for frame in frames for _ in frame["instances"]], int)

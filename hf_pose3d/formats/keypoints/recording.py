@@ -47,7 +47,7 @@ class Recording:
             sizes = (np.fmax.reduce(now, 1) - np.fmin.reduce(now, 1)).max(-1)
             moves = np.ma.masked_invalid(np.linalg.norm(now[:, None] - then, axis=-1)).mean(-1).filled(np.inf)
             steps += (moves.min(1, initial=np.inf) < _STEP * sizes).tolist()
-        return bool(steps) and np.mean(steps) >= 0.5
+        return bool(steps) and 2 * sum(steps) >= len(steps)
 
 
 def with_confidences(values: Any) -> np.ndarray:
