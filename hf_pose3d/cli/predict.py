@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from accelerate import PartialState
+from accelerate.utils import parse_flag_from_env
 from tqdm import tqdm
 
 from ..core import SKELETONS, Poses
@@ -51,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
         inputs.append(Path(str(files("skimage") / "data" / "camera.png")))
     steps = check_result_options(args, inputs)
     _check_arguments(args, inputs)
-    processes = PartialState(cpu=args.device == "cpu")
+    processes = PartialState(cpu=args.device == "cpu" or parse_flag_from_env("ACCELERATE_USE_CPU"))
     estimate, on_skeleton = _load_estimator(args, args.device or processes.device)
 
     if is_video(inputs[0]):

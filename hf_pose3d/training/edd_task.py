@@ -4,7 +4,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import torch
 from PIL import Image
 from scipy.optimize import linear_sum_assignment
 
@@ -40,7 +39,7 @@ def edd_task(recipe: Recipe) -> Task:
     train, validation = read_splits(recipe, open_images)
     skeleton = choose_skeleton(recipe, model.model.skeleton, train)
     model = model.with_skeleton(skeleton)
-    model.model.encoder.to(memory_format=torch.channels_last)
+    model.model.encoder.to(memory_format=model.model.encoder.memory_format)
     settings |= recipe.processor | {"skeleton": skeleton}
     processor = EDDImageProcessor(**settings)
     if model.config.direct_3d and processor.depth_axis != "optical":

@@ -59,6 +59,9 @@ class EDDEncoder(nn.Module):
     def __init__(self, config: EDDConfig) -> None:
         super().__init__()
         self.backbone = AutoBackbone.from_config(config.backbone_config)
+        # Channels-last is faster, but on a CPU its threaded backward pass corrupts memory in very narrow convolutions.
+        widths = [module.out_channels for module in self.backbone.modules() if isinstance(module, nn.Conv2d)]
+        self.memory_format = torch.contiguous_format if any(width % 32 for width in widths) else torch.channels_last
         self.num_levels = len(self.backbone.channels)
         self.neck = (EDDFeaturePyramid if config.feature_pyramid else EDDNeck)(
             self.backbone.channels, config.hidden_size
@@ -83,7 +86,7 @@ class EDDEncoder(nn.Module):
         return features
 
     def _convolve(self, pixel_values: Tensor) -> list[Tensor]:
-        return self.neck(self.backbone(pixel_values.contiguous(memory_format=torch.channels_last)).feature_maps)
+        return self.neck(self.backbone(pixel_values.contiguous(memory_format=self.memory_format)).feature_maps)
 
     def _extract(self, pixel_values: Tensor, pixel_mask: Tensor | None) -> EDDFeatures:
         batch, _, height, width = pixel_values.shape
