@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from transformers import AutoConfig, PreTrainedConfig
+
 _BUNDLED = {config.parent.name: config.parent for config in sorted(Path(__file__).parent.glob("*/config.json"))}
 
 
@@ -15,3 +17,12 @@ def checkpoint_path(name: str) -> str:
 def resolve_checkpoint(name_or_path: str) -> str:
     """A bundled checkpoint's folder; an existing folder or a Hub name as it is."""
     return name_or_path if Path(name_or_path).is_dir() else str(_BUNDLED.get(name_or_path, name_or_path))
+
+
+def load_config(name_or_path: str) -> PreTrainedConfig:
+    try:
+        return AutoConfig.from_pretrained(resolve_checkpoint(name_or_path), trust_remote_code=False)
+    except OSError as error:
+        raise OSError(
+            f"No checkpoint {name_or_path} is bundled ({', '.join(_BUNDLED)}), in a folder, or within reach on the Hub."
+        ) from error

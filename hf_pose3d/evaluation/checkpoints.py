@@ -5,11 +5,10 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
-import transformers
 from datasets import Dataset
 from tqdm import tqdm
 
-from ..checkpoints import resolve_checkpoint
+from ..checkpoints import load_config
 from ..core import Poses
 from ..data import open_images, open_sequences
 from ..data.schemas import scored_frames, skeleton_of
@@ -49,8 +48,7 @@ def evaluate(
         split: By default `test`, else `validation`.
         protocol: By default the one that the dataset was prepared for, else `joints` or `coco`.
     """
-    path = resolve_checkpoint(model)
-    is_lifter = transformers.AutoConfig.from_pretrained(path, trust_remote_code=False).model_type == "dcgct"
+    is_lifter = load_config(model).model_type == "dcgct"
     splits = (open_sequences if is_lifter else open_images)(data)
     is_file = str(data).lower().endswith((".json", ".npz"))
     split = split or ("train" if is_file else "test" if "test" in splits else "validation")
@@ -62,7 +60,7 @@ def evaluate(
     protocol = protocol or dataset["protocol"][0] or suitable[-1]
     if protocol not in suitable:
         raise ValueError(f"This model is evaluated with {' or '.join(suitable)}, not {protocol}.")
-    predict = load_pipeline("pose-lifting" if is_lifter else "pose-estimation-3d", path, device)
+    predict = load_pipeline("pose-lifting" if is_lifter else "pose-estimation-3d", model, device)
     tables = _lifter_tables(predict, dataset, protocol) if is_lifter else _image_tables(predict, dataset, protocol)
     return Report(protocol, PROTOCOLS[protocol], tables)
 

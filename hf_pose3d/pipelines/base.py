@@ -5,9 +5,9 @@ from dataclasses import fields
 from typing import Any, ClassVar
 
 import torch
-from transformers import AutoConfig, Pipeline, pipeline
+from transformers import Pipeline, pipeline
 
-from ..checkpoints import resolve_checkpoint
+from ..checkpoints import load_config, resolve_checkpoint
 from .motion_steps import MotionSteps
 
 MOTION_OPTIONS = {field.name for field in fields(MotionSteps)}
@@ -17,7 +17,7 @@ _MODEL_TYPES = {"pose-estimation-3d": "edd", "pose-lifting": "dcgct"}
 def load_pipeline(task: str, name_or_path: str, device: Any = None) -> Any:
     """`transformers.pipeline` that also takes a bundled name, and keeps to its device among several processes."""
     path = resolve_checkpoint(name_or_path)
-    model_type = AutoConfig.from_pretrained(path, trust_remote_code=False).model_type
+    model_type = load_config(name_or_path).model_type
     if model_type != _MODEL_TYPES.get(task, model_type):
         raise ValueError(f"{task} needs a checkpoint of type {_MODEL_TYPES[task]}, but {name_or_path} is {model_type}.")
     loaded = pipeline(task, path, device=device, trust_remote_code=False)

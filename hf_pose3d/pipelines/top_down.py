@@ -10,7 +10,7 @@ import transformers
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from ..checkpoints import resolve_checkpoint
+from ..checkpoints import load_config
 from ..core import Poses, Skeleton, Source, get_skeleton
 from ..core.foreign_skeletons import skeleton_from_names
 from ..core.images import to_rgb
@@ -36,7 +36,7 @@ class TopDownPose3D:
         self.model = transformers.AutoModelForPoseEstimation.from_pretrained(keypoint_model).to(self.lift.device)
         self.processor = transformers.AutoImageProcessor.from_pretrained(keypoint_model)
         self.skeleton = _skeleton_of(self.model.config)
-        self.is_edd = transformers.AutoConfig.from_pretrained(resolve_checkpoint(detector)).model_type == "edd"
+        self.is_edd = load_config(detector).model_type == "edd"
         self.detect = load_pipeline("pose-estimation-3d" if self.is_edd else "object-detection", detector, device)
         if not self.is_edd and "person" not in map(str.lower, self.detect.model.config.id2label.values()):
             raise ValueError(f"The detector {detector} has no class named person.")

@@ -4,9 +4,8 @@ from dataclasses import fields
 from typing import Any
 
 import torch
-from transformers import AutoConfig
 
-from ..checkpoints import resolve_checkpoint
+from ..checkpoints import load_config, resolve_checkpoint
 from .recipe import Recipe, build_checked
 
 _NEW_PARTS = ("embeddings.sequence.", "embeddings.fusion.", "refinement.")
@@ -15,10 +14,7 @@ _NEW_PARTS = ("embeddings.sequence.", "embeddings.fusion.", "refinement.")
 def load_starting_model(model_class: Any, recipe: Recipe) -> Any:
     """The recipe's checkpoint with its config fields applied, but still on its own skeleton."""
     path = resolve_checkpoint(str(recipe.model))
-    try:
-        saved = AutoConfig.from_pretrained(path, trust_remote_code=False)
-    except OSError as error:
-        raise OSError(f"There is no checkpoint {recipe.model} here or on the Hub. Name one with --model.") from error
+    saved = load_config(str(recipe.model))
     if saved.model_type != recipe.model_type:
         raise ValueError(
             f"{recipe.model} is a {saved.model_type} checkpoint, but the recipe is for {recipe.model_type}."

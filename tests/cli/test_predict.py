@@ -36,6 +36,7 @@ def test_a_missing_photo_writes_nothing(tmp_path, capsys):
         ("--example --intrinsics 1,2", "fx, fy, cx, cy"),
         ("--example --model dcgct-body", "pose-estimation-3d needs"),
         ("--example --box 1,1,5,5", "--keypoint-model"),
+        ("--example --model nope", "No checkpoint nope"),
         ("--example --height 175", "in metres"),
         ("--example --skeleton body25", "left_big_toe"),
         ("photo.png -o photo.png", "one of the inputs"),

@@ -100,3 +100,15 @@ def test_a_joint_that_is_never_labelled_is_not_taught_as_hidden(tmp_path, rng):
     samples = ImageSamples([dataset], EDDImageProcessor("body"), ImageAugmentation(zoom=[2, 2]), None)
     [labels] = samples.build(np.array([0]), rng)["labels"]
     assert labels["visibility"][0].isnan().tolist() == [True] * 5 + [False] * 16
+
+
+def test_a_large_photo_is_cropped_at_the_size_that_the_model_sees(tmp_path, rng):
+    dataset = open_images(write_coco(tmp_path, 1, with_3d=True))["train"]
+    unzoomed = ImageAugmentation(crop_sizes=[128], zoom=[1, 1])
+    areas = [
+        ImageSamples([dataset], EDDImageProcessor("body", size_divisor=8, size={"longest_edge": edge}), unzoomed, None)
+        .build(np.array([0]), rng)["labels"][0]["areas"]
+        .item()
+        for edge in (96, 84)
+    ]
+    assert areas[1] / areas[0] == pytest.approx(80 * 56 / (96 * 64))

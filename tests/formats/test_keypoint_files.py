@@ -4,9 +4,10 @@ import json
 
 import numpy as np
 import pytest
+import transformers
 from helpers import random_people, walking
 
-from hf_pose3d import Camera, Poses, get_skeleton
+from hf_pose3d import Camera, DCGCTConfig, DCGCTModel, Poses, get_skeleton
 from hf_pose3d.cli import main
 
 SIZE, COCO = (640, 480), get_skeleton("coco17")
@@ -136,3 +137,11 @@ def test_refusals_name_their_cause(lift, tmp_path, content, message):
     (path := tmp_path / "input").write_text(content)
     with pytest.raises(ValueError, match=message):
         lift(path)
+
+
+def test_a_video_model_sees_each_tracks_neighbouring_frames(tmp_path):
+    model = DCGCTModel(DCGCTConfig(skeleton="body", num_frames=3, hidden_size=40, num_hidden_layers=1)).eval()
+    lift = transformers.pipeline("pose-lifting", model, feature_extractor=model.default_processor())
+    npy(path := tmp_path / "walk.npy")
+    options = {"skeleton": "coco17", "image_size": SIZE, "fps": 30, "smooth": False}
+    np.testing.assert_allclose(lift(path, **options).keypoints_3d, lift(WALK, **options).keypoints_3d, atol=1e-5)

@@ -52,3 +52,11 @@ def test_the_lifter_adapts_to_smaller_people(tmp_path):
     main([*options.split(), "--data", data, "--output-dir", str(tmp_path / "run")])
     before, after = read_log(tmp_path / "run", "mpjpe")
     assert after < before / 3
+
+
+def test_the_lifter_takes_on_new_joints_from_a_weighted_mix(tmp_path):
+    names = [*BODY.joint_names[:15], "LBigToe", "RBigToe"]
+    toes = write_joint_pairs(tmp_path / "toes.npz", skeleton=lambda _: None, joint_names=lambda _: names)
+    options = f"--recipe dcgct-finetune --max-steps 2 --data-weights 1 3 --output-dir {tmp_path}/run"
+    main([*options.split(), "--data", write_joint_pairs(tmp_path / "plain.npz"), toes])
+    assert DCGCTModel.from_pretrained(tmp_path / "run").skeleton.joint_names[-2:] == ("left_big_toe", "right_big_toe")
