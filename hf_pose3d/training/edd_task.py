@@ -20,7 +20,16 @@ from .recipe import Recipe, build_checked
 from .starting_model import load_starting_model
 from .task import NUM_PICTURES, Task, choose_skeleton, read_splits
 
-_PROCESSOR_FIELDS = {"size", "size_divisor", "depth_axis", "max_people", "threshold", "image_mean", "image_std"}
+_PROCESSOR_FIELDS = {
+    "size",
+    "size_divisor",
+    "depth_axis",
+    "max_people",
+    "threshold",
+    "large_size",
+    "image_mean",
+    "image_std",
+}
 _FOUND = 0.25  # a person is found by a pose whose joints are, on average, within this share of their size
 
 

@@ -65,3 +65,11 @@ def test_a_saved_pipeline_loads_without_remote_code(estimate, photo, tmp_path):
 def test_a_misspelt_option_is_an_error(estimate, photo):
     with pytest.raises(TypeError, match="treshold"):
         estimate(photo, treshold=0.5)
+
+
+def test_someone_200_pixels_tall_in_a_1080p_frame_is_found(estimate):
+    frame = Image.new("L", (1920, 1080), 160)
+    frame.paste(Image.fromarray(skimage.data.camera()).resize((170, 170)), (1200, 600))
+    [pelvis] = estimate(frame).keypoints_2d[:, 17]
+    np.testing.assert_allclose(pelvis, (1245, 715), atol=30)
+    assert [estimate.image_processor.input_size(size) for size in (frame.size, (640, 480))] == [(960, 544), (512, 384)]

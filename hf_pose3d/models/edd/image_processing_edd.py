@@ -29,6 +29,7 @@ class EDDImageProcessor(Shareable, PilBackend):
             the pelvis, depends only on how a person looks and not on where they are in the frame.
         max_people: Report only the best so many; the paper keeps 10.
         threshold: The score above which a person is reported, unless a call gives another.
+        large_size: A (width, height) that large images may take up, where `size` would shrink them to under half.
     """
 
     auto_classes: ClassVar = {"AutoImageProcessor": "EDDImageProcessor"}
@@ -45,6 +46,7 @@ class EDDImageProcessor(Shareable, PilBackend):
         depth_axis: DepthAxis = "optical",
         max_people: int | None = None,
         threshold: float = 0.3,
+        large_size: Sequence[int] | None = None,
         **kwargs: Any,
     ) -> None:
         if depth_axis not in ("optical", "line_of_sight"):
@@ -52,6 +54,7 @@ class EDDImageProcessor(Shareable, PilBackend):
         super().__init__(**kwargs)
         self.skeleton, self.size_divisor, self.depth_axis = skeleton_to_config(skeleton), size_divisor, depth_axis
         self.max_people, self.threshold = max_people, threshold
+        self.large_size = large_size
 
     def preprocess(
         self,
@@ -66,7 +69,7 @@ class EDDImageProcessor(Shareable, PilBackend):
             annotations: For each image, `{"annotations": [...]}` as in COCO, or that list alone. A person may add
                 `keypoints_3d` (metres, camera frame); the dict may add `intrinsics` and the joints' `skeleton`, which
                 is otherwise COCO's for 17 joints and the model's for any other count. Adds `labels`.
-            size: Overrides the processor's.
+            size: Overrides the processor's `size` and `large_size`.
         """
         is_batch = isinstance(images, list | tuple) or getattr(images, "ndim", 0) == 4
         pictures = [to_rgb(image) for image in (images if is_batch else [images])]
@@ -177,12 +180,13 @@ class EDDImageProcessor(Shareable, PilBackend):
 
     def input_size(self, image_size: tuple[int, int], size: Mapping[str, int] | None = None) -> tuple[int, int]:
         """The (width, height) to which an image of this (width, height) is resized."""
+        least_scale = min(0.5, *np.divide(self.large_size, image_size)) if self.large_size and not size else 0
         size = dict(size or self.size)
         edges = {"shortest_edge": min(image_size), "longest_edge": max(image_size)}
         if size.keys() == {"height", "width"}:
             scaled = np.array([size["width"], size["height"]])
         elif size and size.keys() <= edges.keys():
-            scaled = np.array(image_size) * min(limit / edges[name] for name, limit in size.items())
+            scaled = np.array(image_size) * max(least_scale, min(limit / edges[name] for name, limit in size.items()))
         else:
             raise ValueError(f"size takes shortest_edge and longest_edge, or height and width; got {size}.")
         width, height = (np.maximum(np.round(scaled / self.size_divisor), 1).astype(int) * self.size_divisor).tolist()

@@ -27,6 +27,7 @@ config:
   heatmap_loss_weight: 10
 processor:
   size: {shortest_edge: 448, longest_edge: 512}
+  large_size: [960, 544]
   depth_axis: line_of_sight
   threshold: 0.5
 augmentation:
