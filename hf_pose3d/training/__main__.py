@@ -35,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     with user_errors():
         overrides = vars(known) | _read_overrides(rest)
         name, output_dir = overrides.pop("recipe"), overrides.pop("output_dir")
-        train(load_recipe(name, overrides), output_dir)
+        train(load_recipe(name, overrides), output_dir, exit_if_distributed=True)
 
 
 def _read_overrides(words: Sequence[str]) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 """The training loop."""
 
 import math
+import os
+import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -19,9 +21,15 @@ from .reporting import Reporter
 from .run_folder import RunFolder
 
 
-def train(recipe: Recipe, output_dir: str | Path) -> None:
+def train(recipe: Recipe, output_dir: str | Path, exit_if_distributed: bool = False) -> None:
     """Train into `output_dir`, going on from the last save if it holds an unfinished run of this recipe."""
-    _Run(recipe, Path(output_dir)).train()
+    run = _Run(recipe, Path(output_dir))
+    run.train()
+    if exit_if_distributed and run.accelerator.num_processes > 1:
+        # Everything is saved and closed. Tearing down the process group and its threads can hang for good.
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(0)
 
 
 class _Run:

@@ -69,7 +69,9 @@ class Reporter:
 
     def close(self) -> None:
         self.progress.close()
-        self.accelerator.end_training()
+        for tracker in self.accelerator.trackers:
+            tracker.finish()
+        self.accelerator.wait_for_everyone()
 
     def _log(self, step: int, values: Mapping[str, float], group: str) -> None:
         if self.accelerator.is_main_process:
