@@ -48,6 +48,7 @@ class Recipe:
     processor: dict = field(default_factory=dict)
 
     optimizer: Literal["adamw", "amsgrad", "muon"] = "adamw"
+    muon_convolutions: bool = False
     weight_decay: float | int = 0
     rate_factors: dict = field(default_factory=dict)
     freeze_batch_norm: bool = False

@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from hf_pose3d.training.optimization import set_rates
-from hf_pose3d.training.recipe import RECIPES, load_recipe
+from hf_pose3d.training.optimization import build_optimizers, set_rates
+from hf_pose3d.training.recipe import RECIPES, Recipe, load_recipe
 
 
 def rate(recipe, step, epoch):
@@ -26,3 +26,18 @@ def test_every_bundled_recipe_loads(path):
 
 def test_extending_merges_sections():
     assert load_recipe("dcgct-h36m-81f").config == {"skeleton": "h36m17", "num_frames": 81, "num_hidden_layers": 4}
+
+
+def test_muon_gives_a_convolution_the_update_of_its_flattened_kernels():
+    torch.manual_seed(0)
+    layer = torch.nn.Conv2d(8, 32, 3).to(memory_format=torch.channels_last)
+    matrix = torch.nn.Parameter(layer.weight.detach().flatten(1).clone())
+    layer(torch.randn(2, 8, 9, 9)).square().sum().backward()
+    matrix.grad = layer.weight.grad.flatten(1).clone()
+    optimizers = build_optimizers(layer, Recipe("edd", 1, 0.1, 1, optimizer="muon", muon_convolutions=True))
+    optimizers[1].param_groups[0]["lr"] = 0.1
+    optimizers[1].step()
+    optimizers[1].zero_grad()
+    torch.optim.Muon([matrix], 0.1, weight_decay=0, adjust_lr_fn="match_rms_adamw").step()
+    torch.testing.assert_close(layer.weight.flatten(1), matrix, atol=3e-3, rtol=0)
+    assert layer.weight.grad is None
