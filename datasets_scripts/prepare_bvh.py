@@ -50,11 +50,15 @@ def read_clip(path: Path, metres_per_unit: float) -> dict[str, Any]:
     return {"name": path.stem, "fps": motion.fps, "keypoints_3d": points.astype(np.float32).ravel()}
 
 
-def read_folder(folder: Path, metres_per_unit: float) -> Iterator[dict[str, Any]]:
+def list_clips(folder: Path) -> list[Path]:
     paths = sorted(path for path in folder.rglob("*") if path.suffix.lower() == ".bvh")
     if not paths:
         raise FileNotFoundError(f"There are no .bvh files in {folder}.")
-    for path in paths:
+    return paths
+
+
+def read_folder(folder: Path, metres_per_unit: float) -> Iterator[dict[str, Any]]:
+    for path in list_clips(folder):
         yield read_clip(path, metres_per_unit)
 
 

@@ -253,5 +253,5 @@ def code_blocks(page, language):
 
 def run_script(path, *arguments):
     """Run one of the repository's scripts in this process, which saves importing torch again."""
-    with mock.patch.object(sys, "argv", [str(path), *map(str, arguments)]):
+    with mock.patch.multiple(sys, argv=[str(path), *map(str, arguments)], path=[str((ROOT / path).parent), *sys.path]):
         runpy.run_path(str(ROOT / path), run_name="__main__")

@@ -1,0 +1,1 @@
+"""The parts of render_scenes.py."""
