@@ -1,5 +1,7 @@
 """Deformable attention and the paper-size EDD beside their counterparts in transformers."""
 
+from functools import partial
+
 import torch
 from timing import report, time_together
 from transformers import DeformableDetrConfig, DeformableDetrForObjectDetection
@@ -7,6 +9,7 @@ from transformers.models.deformable_detr.modeling_deformable_detr import MultiSc
 
 from hf_pose3d import EDDConfig, EDDForPose3D
 from hf_pose3d.models.edd.deformable_attention import deformable_attention
+from hf_pose3d.runtimes import make_runner
 
 SHAPES = [(100, 167), (50, 84), (25, 42)]  # the levels of an 800x1333 image
 
@@ -40,7 +43,8 @@ def time_models() -> None:
     dimensions = {"num_feature_levels": 3, "num_queries": 100, "decoder_layers": 3}
     config = DeformableDetrConfig(backbone_config=ours.config.backbone_config, **dimensions)
     peer, pixels = DeformableDetrForObjectDetection(config).eval(), torch.randn(1, 3, 800, 1333)
-    report("800x1333 image", time_together({"EDD": lambda: ours(pixels), "Deformable DETR": lambda: peer(pixels)}, 2))
+    candidates = {name: partial(make_runner(ours, name), pixels) for name in ("torch", "bf16")}
+    report("800x1333 image", time_together(candidates | {"Deformable DETR": partial(peer, pixels)}, 2))
 
 
 if __name__ == "__main__":

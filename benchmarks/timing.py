@@ -1,7 +1,11 @@
 """Timing that is fair between candidates."""
 
+import shutil
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from statistics import median
 
 
@@ -20,3 +24,9 @@ def report(work: str, seconds: Mapping[str, float]) -> None:
     """One line, with each time also as a multiple of the first."""
     first = next(iter(seconds.values()))
     print(f"{work}: " + ", ".join(f"{name} {1000 * s:,.1f} ms ({s / first:.2f}x)" for name, s in seconds.items()))
+
+
+def command(*arguments: object) -> None:
+    """Run `hf-pose3d` as a user would."""
+    program = shutil.which("hf-pose3d", path=Path(sys.executable).parent) or "hf-pose3d"
+    subprocess.run([program, *map(str, arguments)], check=True, capture_output=True)

@@ -1,4 +1,4 @@
-"""Makes the models and pipelines known to transformers."""
+"""Makes the models and pipelines known to transformers, on import."""
 
 from transformers import AutoConfig, AutoFeatureExtractor, AutoImageProcessor, AutoModel, AutoModelForPoseEstimation
 from transformers.pipelines import PIPELINE_REGISTRY
@@ -9,7 +9,7 @@ from .models.edd import EDDConfig, EDDForPose3D, EDDImageProcessor, EDDModel
 from .pipelines import PoseEstimation3DPipeline, PoseLiftingPipeline
 
 
-def register() -> None:
+def _register() -> None:
     for config, base_model, pose_model in ((DCGCTConfig, DCGCTModel, DCGCTModel), (EDDConfig, EDDModel, EDDForPose3D)):
         AutoConfig.register(config.model_type, config)
         AutoModel.register(config, base_model)
@@ -28,3 +28,6 @@ def register() -> None:
         PIPELINE_REGISTRY.register_pipeline(task, pipeline, pt_model=AutoModelForPoseEstimation, default=default)
         # With this, saving a pipeline would copy its source and make the folder demand trust_remote_code.
         del pipeline._registered_impl
+
+
+_register()

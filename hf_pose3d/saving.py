@@ -4,38 +4,31 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TypeVar
+from pkgutil import resolve_name
+from typing import Any
 from zipfile import BadZipFile
 
 from .core import Poses
 from .core.errors import import_extra
-from .formats.bvh import write_bvh
-from .formats.c3d import write_c3d
-from .formats.gltf import write_glb
-from .formats.per_person import write_each_person
-from .formats.poses_csv import read_csv, write_csv
-from .formats.poses_json import read_json, write_json
-from .formats.poses_npz import read_npz, write_npz
-from .formats.trc import write_trc
-from .visualization.movie import write_movie
-from .visualization.picture import write_pictures
-from .visualization.viewer import write_viewer
 
-T = TypeVar("T")
 Writer = Callable[[Poses, Path], None]
-WRITERS: dict[str, Writer] = {
-    ".json": write_json,
-    ".npz": write_npz,
-    ".csv": write_csv,
-    ".bvh": partial(write_each_person, write_bvh),
-    ".glb": write_glb,
-    ".trc": partial(write_each_person, write_trc),
-    ".c3d": partial(write_each_person, write_c3d),
-    ".png": write_pictures,
-    ".mp4": write_movie,
-    ".html": write_viewer,
+# By name, so that a format's libraries are imported only when it is used.
+_WRITERS = {
+    ".json": "formats.poses_json:write_json",
+    ".npz": "formats.poses_npz:write_npz",
+    ".csv": "formats.poses_csv:write_csv",
+    ".bvh": "formats.bvh:write_bvh",
+    ".glb": "formats.gltf:write_glb",
+    ".trc": "formats.trc:write_trc",
+    ".c3d": "formats.c3d:write_c3d",
+    ".png": "visualization.picture:write_pictures",
+    ".mp4": "visualization.movie:write_movie",
+    ".html": "visualization.viewer:write_viewer",
 }
-_READERS = {".json": read_json, ".npz": read_npz, ".csv": read_csv}
+_READERS = {".json": "formats.poses_json:read_json", ".npz": "formats.poses_npz:read_npz"}
+_READERS |= {".csv": "formats.poses_csv:read_csv"}
+_ONE_PERSON_A_FILE = {".bvh", ".trc", ".c3d"}
+SUFFIXES = tuple(_WRITERS)
 
 
 def writer_for(path: Path) -> Writer:
@@ -43,7 +36,10 @@ def writer_for(path: Path) -> Writer:
         raise IsADirectoryError(f"{path} is a folder. Name a file, such as {path / 'poses.json'}.")
     if path.suffix.lower() == ".c3d":
         import_extra("c3d", "c3d")  # so that a command fails before its work
-    return _by_suffix(WRITERS, path)
+    write = _by_suffix(_WRITERS, path)
+    if path.suffix.lower() in _ONE_PERSON_A_FILE:
+        return partial(resolve_name(f"{__package__}.formats.per_person:write_each_person"), write)
+    return write
 
 
 def save_poses(poses: Poses, path: str | PathLike[str]) -> None:
@@ -59,7 +55,7 @@ def load_poses(path: str | PathLike[str]) -> Poses:
         raise ValueError(f"{path} cannot be read as hf_pose3d poses: {reason}.") from error
 
 
-def _by_suffix(options: Mapping[str, T], path: Path) -> T:
+def _by_suffix(options: Mapping[str, str], path: Path) -> Any:
     if path.suffix.lower() not in options:
         raise ValueError(f"The format of {path} is not supported. Use one of: {', '.join(options)}.")
-    return options[path.suffix.lower()]
+    return resolve_name(f"{__package__}.{options[path.suffix.lower()]}")

@@ -21,29 +21,7 @@ from ..pipelines.base import load_pipeline
 from ..pipelines.footage import IncompleteVideoWarning, estimate_video
 from ..pipelines.sharding import map_over_processes
 from ..pipelines.top_down import check_boxes
-from .options import add_result_options, check_result_options, describe, numbers, save_all
-
-
-def add_command(commands: Any) -> None:
-    summary = "Find the 3D poses of everyone in photos or a video."
-    parser = commands.add_parser("predict", help=summary, description=summary)
-    parser.add_argument("inputs", nargs="*", type=Path, metavar="INPUT", help="photos, folders of photos, or one video")
-    parser.add_argument("--example", action="store_true", help="use a public-domain photo that is installed already")
-    parser.add_argument(
-        "--model", help="a bundled name, a folder or a Hub name (edd-small, or dcgct-body as the lifter)"
-    )
-    parser.add_argument("--threshold", type=float, help="the least score of a person (the checkpoint's own)")
-    parser.add_argument("--skeleton", choices=SKELETONS, metavar="NAME", help="the output's joints, such as coco17")
-    add_result_options(parser)
-    video = parser.add_argument_group("video")
-    video.add_argument("--start", type=float, default=0, metavar="SECONDS")
-    video.add_argument("--end", type=float, metavar="SECONDS")
-    video.add_argument("--stride", type=int, default=1, metavar="N", help="look at every Nth frame")
-    top_down = parser.add_argument_group("lifting the output of a 2D pose model")
-    top_down.add_argument("--keypoint-model", metavar="NAME", help="such as usyd-community/vitpose-base-simple")
-    top_down.add_argument("--detector", metavar="NAME", help="a transformers detector or an EDD checkpoint (edd-small)")
-    top_down.add_argument("--box", type=numbers, action="append", metavar="X,Y,W,H", help="a person; may be repeated")
-    parser.set_defaults(run=run)
+from .results import check_result_options, describe, save_all
 
 
 def run(args: argparse.Namespace) -> int:
@@ -103,8 +81,9 @@ def _load_estimator(args: argparse.Namespace, device: Any) -> tuple[Callable[[An
         estimator = TopDownPose3D(args.keypoint_model, args.detector or "edd-small", args.model or "dcgct-body", device)
         estimate, own = partial(estimator, boxes=args.box, **options), estimator.lift.model.skeleton
     else:
-        pipeline = load_pipeline("pose-estimation-3d", args.model or "edd-small", device)
-        estimate, own = partial(pipeline, **options), pipeline.model.model.skeleton
+        pipeline = load_pipeline("pose-estimation-3d", args.model or "edd-small", device, args.runtime)
+        size = {"longest_edge": args.size} if args.size else None
+        estimate, own = partial(pipeline, size=size, **options), pipeline.model.model.skeleton
     target = SKELETONS.get(args.skeleton, own)
     own.require_joints_for(target)
     return estimate, lambda poses: poses.to_skeleton(target)
@@ -121,4 +100,8 @@ def _check_arguments(args: argparse.Namespace, inputs: list[Path]) -> None:
         raise ValueError(f"--threshold must be between 0 and 1, got {args.threshold}.")
     if (args.box or args.detector) and not args.keypoint_model:
         raise ValueError("--box and --detector go with --keypoint-model.")
+    if args.keypoint_model and (args.size or args.runtime != "torch"):
+        raise ValueError("--size and --runtime are for EDD, and do not go with --keypoint-model.")
+    if args.size is not None and not 32 <= args.size <= 8192:
+        raise ValueError(f"--size must be between 32 and 8192 pixels, got {args.size}.")
     check_boxes(args.box or [])

@@ -5,6 +5,8 @@ import numpy as np
 
 def seen_pixels(keypoints: np.ndarray) -> np.ndarray:
     """(..., 2 or 3) to (..., 2), with NaN where the confidence is 0 or, as detectors write it, the place is (0, 0)."""
-    pixels = keypoints[..., :2]
-    seen = (keypoints[..., 2:] > 0).all(-1) & np.isfinite(pixels).all(-1) & pixels.any(-1)
-    return np.where(seen[..., None], pixels, np.nan)
+    x, y, *confidences = np.moveaxis(keypoints, -1, 0)
+    seen = np.isfinite(x) & np.isfinite(y) & ((x != 0) | (y != 0))
+    for confidence in confidences:
+        seen &= confidence > 0
+    return np.stack([np.where(seen, x, np.nan), np.where(seen, y, np.nan)], -1)

@@ -131,11 +131,13 @@ class Skeleton:
 
         With `derive`, the pelvis, spine, neck and head joints are estimated from their neighbours instead.
         """
-        converted = np.full((*points.shape[:-2], len(target), points.shape[-1]), np.nan, np.result_type(points, "f4"))
+        own = {name: index for index, name in enumerate(self.joint_names)}
+        points = points.astype(np.result_type(points, "f4"), copy=False)
+        converted = points.take([own.get(name, 0) for name in target.joint_names], axis=-2)
         for index, name in enumerate(target.joint_names):
-            rules = [{name: 1.0}, *(_DERIVED_JOINTS.get(name, []) if derive else [])]
-            if rule := next((rule for rule in rules if set(rule) <= set(self.joint_names)), None):
-                converted[..., index, :] = sum(
-                    weight * points[..., self.index(part), :] for part, weight in rule.items()
-                )
+            if name not in own:
+                rules = _DERIVED_JOINTS.get(name, []) if derive else []
+                rule = next((rule for rule in rules if rule.keys() <= own.keys()), {})
+                terms = [weight * points[..., own[part], :] for part, weight in rule.items()]
+                converted[..., index, :] = sum(terms) if terms else np.nan
         return converted

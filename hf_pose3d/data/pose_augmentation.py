@@ -7,6 +7,8 @@ from scipy.spatial.transform import Rotation
 
 from ..core import Skeleton, get_skeleton
 
+_SHORT_KINDS = (0.5, 0.2, 0.2, 0.1)  # live, cut short, of a low rate, a single frame
+
 
 @dataclass
 class PoseAugmentation:
@@ -22,6 +24,7 @@ class PoseAugmentation:
         loose_joints: Larger deviations, for joints that no landmark of the body pins down.
         lean: Deviation of the camera's roll and extra pitch in one sample of ten, for people who lean or lie.
         low_pose_repeats: Extra visits per epoch to frames with the pelvis under 0.6 m above the lowest joint.
+        unusual_pose_repeats: Extra visits to the sixth of the frames whose joints are at the least usual heights.
         pitch: Mean and deviation of the camera's downward tilt, in degrees.
         roll: Deviation in degrees.
         distance: Range in metres, drawn log-uniformly.
@@ -30,6 +33,11 @@ class PoseAugmentation:
         input_skeletons: The chance of seeing only the joints of a named skeleton.
         joint_dropout: The chance of losing some joints at random.
         truncation: The chance of losing all joints beyond a line, mostly the lower ones.
+        hidden_legs: The chance of losing the knees and ankles wherever they are, as behind a table.
+        speed: Deviation of the log of the playback speed. This and the next two need a model with a `frame_rate`.
+        gaps: The chance that joints, or the whole person, are lost for stretches of a window.
+        short_windows: The chance that a window lacks its future, as when live, or its ends, or most frames, as in
+            footage of a low rate.
     """
 
     flip: float = 0.5
@@ -39,6 +47,7 @@ class PoseAugmentation:
     loose_joints: dict[str, float] = field(default_factory=dict)
     lean: float = 0.0
     low_pose_repeats: int = 0
+    unusual_pose_repeats: int = 0
     pitch: list[float] = field(default_factory=lambda: [5, 13])
     roll: float = 4.0
     distance: list[float] = field(default_factory=lambda: [2, 9])
@@ -47,6 +56,13 @@ class PoseAugmentation:
     input_skeletons: dict[str, float] = field(default_factory=dict)
     joint_dropout: float = 0.0
     truncation: float = 0.0
+    hidden_legs: float = 0.0
+    speed: float = 0.0
+    gaps: float = 0.0
+    short_windows: float = 0.0
+
+    def vary_speed(self, rates: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return rates * np.exp(rng.normal(0, self.speed, len(rates))) if self.speed else rates
 
     def vary_body(self, points: np.ndarray, skeleton: Skeleton, rng: np.random.Generator) -> np.ndarray:
         count = len(points)
@@ -78,7 +94,7 @@ class PoseAugmentation:
 
     def detect(self, pixels: np.ndarray, skeleton: Skeleton, rng: np.random.Generator) -> np.ndarray:
         """Add a detector's noise, and make the joints that it would not report NaN."""
-        if not (self.pixel_noise or self.input_skeletons or self.joint_dropout or self.truncation):
+        if not (self.pixel_noise or self.input_skeletons or self.joint_dropout or self.truncation or self.hidden_legs):
             return pixels
         count, frames, joints, _ = pixels.shape
         spread = np.sqrt(np.ma.masked_invalid(pixels).var(2, keepdims=True).sum(-1, keepdims=True).filled(0))
@@ -100,7 +116,34 @@ class PoseAugmentation:
         nearest, farthest = np.fmin.reduce(along, 1), np.fmax.reduce(along, 1)
         edge = nearest + (farthest - nearest) * rng.uniform(0.22, 0.95, count)
         kept &= (along <= edge[:, None]) | (rng.random((count, 1)) >= self.truncation)
+        if self.hidden_legs:
+            kept &= ~np.isin(skeleton.part_names, ["knee", "ankle"]) | (rng.random((count, 1)) >= self.hidden_legs)
 
         enough = (reported & kept & np.isfinite(along)).sum(1, keepdims=True) >= 4
         seen = reported & (kept | ~enough)
         return np.where(seen[:, None, :, None], pixels + spread * noise, np.nan)
+
+    def interrupt(self, pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Make NaN what real footage would lack of each window."""
+        if not (self.gaps or self.short_windows):
+            return pixels
+        count, frames, joints, _ = pixels.shape
+        slots = np.arange(frames) - frames // 2
+
+        def stretches(chances: np.ndarray, width: int) -> np.ndarray:
+            centres = rng.uniform(slots[0], slots[-1], (count, 1, width))
+            reach = rng.exponential(2.5, (count, 1, width)) * (rng.random((count, 1, width)) < chances)
+            return np.abs(slots[:, None] - centres) < reach
+
+        rate = rng.random((count, 1, 1)) * (rng.random((count, 1, 1)) < self.gaps)
+        lost = stretches(rate, joints) | stretches(rate, joints) | stretches(rate / 2, 1)
+        kind = np.where(rng.random((count, 1)) < self.short_windows, rng.choice(4, (count, 1), p=_SHORT_KINDS), -1)
+        first, last = rng.integers(0, frames // 2 + 1, (2, count, 1)) * (kind == 1)
+        steps = rng.uniform(1, 6, (count, 1))
+        absent = (kind == 0) & (slots > 0) | (kind == 3) & (slots != 0)
+        absent |= (kind == 1) & ((slots < -first) | (slots > last * (rng.random((count, 1)) < 0.7)))
+        absent |= (kind == 2) & (np.round(np.round(slots / steps) * steps) != slots)
+        is_kept = ~(lost | absent[..., None])
+        # Something must be left to lift.
+        is_kept[:, frames // 2] |= is_kept.any(1).sum(1, keepdims=True) < joints // 2
+        return np.where(is_kept[..., None], pixels, np.nan)

@@ -10,6 +10,7 @@ from datasets import Dataset
 from ..core import Camera, get_skeleton
 from ..core.camera import project
 from ..models.dcgct import DCGCTProcessor
+from ..models.dcgct.windows import NO_FRAME, window_frames
 from .batches import EVERYTHING, Samples
 from .pose_augmentation import PoseAugmentation
 from .schemas import scored_frames, skeleton_of
@@ -27,19 +28,26 @@ class SequenceSamples(Samples):
         processor: DCGCTProcessor,
         augmentation: PoseAugmentation | None = None,
         num_frames: int = 1,
+        frame_rate: float | None = None,
     ) -> None:
         self.processor, self.augmentation, self.num_frames = processor, augmentation or PoseAugmentation(), num_frames
+        self.frame_rate = frame_rate
         self.skeleton = get_skeleton(processor.skeleton)
         clips = [self._read_clip(row) for dataset in datasets for row in dataset.with_format("numpy")]
-        points, pixels, cameras, is_sequence = zip(*clips, strict=True)
+        points, pixels, cameras, rates = zip(*clips, strict=True)
         self.points, self.pixels, self.cameras = np.concatenate(points), np.concatenate(pixels), np.stack(cameras)
-        self.is_sequence, self.clip_starts = np.array(is_sequence), np.cumsum([0, *map(len, points)])
+        self.rates, self.clip_starts = np.array(rates), np.cumsum([0, *map(len, points)])
 
         is_capture = np.repeat(np.isnan(self.cameras[:, 0]), np.diff(self.clip_starts))
         origins = self.skeleton.origin(self.points)[:, 0]
         is_low = is_capture & (origins[:, 1] - self.points[..., 1].min(1) < _LOW_PELVIS)
         is_usable = np.isfinite(origins).all(1) & (is_capture | np.isfinite(self.pixels).any((1, 2)))
-        self.frames = np.repeat(np.arange(len(origins)), is_usable + self.augmentation.low_pose_repeats * is_low)
+        visits = is_usable + self.augmentation.low_pose_repeats * is_low
+        if self.augmentation.unusual_pose_repeats and is_capture.any():
+            heights = self.points[is_capture, :, 1] - origins[is_capture, 1:2]
+            novelty = np.abs(heights - np.median(heights, 0)).mean(1)
+            visits[is_capture] += self.augmentation.unusual_pose_repeats * (novelty > np.quantile(novelty, 5 / 6))
+        self.frames = np.repeat(np.arange(len(origins)), visits)
         dataset_starts = self.clip_starts[np.cumsum([0, *map(len, datasets)])]
         self.sizes = np.diff(np.searchsorted(self.frames, dataset_starts)).tolist()
         if not all(self.sizes):
@@ -50,8 +58,13 @@ class SequenceSamples(Samples):
         """(N, J, 3) true poses, their (N, T, J, 2) pixels, and (N, 6) intrinsics with image sizes."""
         frames, middle, augment = self.frames[indices], self.num_frames // 2, self.augmentation
         clips = np.searchsorted(self.clip_starts, frames, side="right") - 1
-        windows = frames[:, None] + np.arange(-middle, middle + 1) * self.is_sequence[clips, None]
-        windows = windows.clip(self.clip_starts[clips, None], self.clip_starts[clips + 1, None] - 1)
+        # A row of separate poses is a clip of its own.
+        is_sequence = self.rates[clips] > 0
+        starts = np.where(is_sequence, self.clip_starts[clips], frames)
+        lengths = np.where(is_sequence, self.clip_starts[clips + 1] - starts, 1)
+        rates = augment.vary_speed(np.where(is_sequence, self.rates[clips], 1), rng)
+        offsets = window_frames(frames - starts, lengths, rates, self.num_frames, self.frame_rate)
+        windows = np.where(offsets == NO_FRAME, frames[:, None], starts[:, None] + offsets)
         points, pixels, cameras = self.points[windows], self.pixels[windows], self.cameras[clips]
 
         if (is_capture := np.isnan(cameras[:, 0])).any():
@@ -59,11 +72,13 @@ class SequenceSamples(Samples):
             points[is_capture], pixels[is_capture] = filmed, project(filmed, _VIRTUAL_CAMERA.intrinsics)
             cameras[is_capture] = [*_VIRTUAL_CAMERA.intrinsics, *_VIRTUAL_CAMERA.image_size]
         cameras[:, :2] *= np.exp(rng.normal(0, augment.focal_error, (len(frames), 1)))
-        return points[:, middle], augment.detect(pixels, self.skeleton, rng), cameras
+        pixels = augment.interrupt(augment.detect(pixels, self.skeleton, rng), rng)
+        pixels[offsets == NO_FRAME] = np.nan
+        return points[:, middle], pixels, cameras
 
     def build(self, indices: np.ndarray, rng: np.random.Generator, share: slice = EVERYTHING) -> dict[str, Any]:
         points, pixels, cameras = self.observe(indices, rng)
-        batch = self.processor.normalize(pixels, cameras[:, :4], cameras[:, 4:], points)
+        batch, _ = self.processor.normalize(pixels, cameras[:, :4], cameras[:, 4:], points)
         flipped = rng.random(len(indices)) < self.augmentation.flip
         for name in batch.keys() - {"root_depths"}:
             values = batch[name]
@@ -73,18 +88,18 @@ class SequenceSamples(Samples):
             values[flipped] = mirrored
         return {name: torch.from_numpy(values[share]) for name, values in batch.items()}
 
-    def _read_clip(self, row: dict[str, Any]) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
-        source, is_sequence = skeleton_of(row), row["fps"] is not None and row["fps"] > 0
+    def _read_clip(self, row: dict[str, Any]) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+        source, fps = skeleton_of(row), float(np.nan_to_num(row["fps"] or 0))
         points = row["keypoints_3d"].reshape(-1, len(source), 3)
         if row["keypoints_2d"] is None:
             points = source.convert(points, self.skeleton, derive=True)
             if np.isnan(points).any():
                 raise ValueError(f"Clip {row['name']} has no 2D, so it needs every joint of the model in every frame.")
-            return points, np.full_like(points[..., :2], np.nan), np.full(6, np.nan), is_sequence
+            return points, np.full_like(points[..., :2], np.nan), np.full(6, np.nan), fps
         camera = Camera.for_image(row["image_size"], row["intrinsics"])
         pixels = source.convert(
             row["keypoints_2d"].reshape(-1, len(source), 2), self.skeleton, derive=not self.processor.use_joint_mask
         )
         camera_row = np.array([*camera.intrinsics, *camera.image_size])
         points = np.where(scored_frames(row, len(points))[:, None, None], points, np.nan)
-        return self.processor.convert_labels(points, source), pixels, camera_row, is_sequence
+        return self.processor.convert_labels(points, source), pixels, camera_row, fps

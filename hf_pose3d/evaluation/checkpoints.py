@@ -39,7 +39,12 @@ _SEQUENCE_TABLES = {
 
 
 def evaluate(
-    model: str, data: str | PathLike[str], split: str | None = None, protocol: str | None = None, device: Any = None
+    model: str,
+    data: str | PathLike[str],
+    split: str | None = None,
+    protocol: str | None = None,
+    device: Any = None,
+    runtime: str = "torch",
 ) -> Report:
     """
     Args:
@@ -47,6 +52,7 @@ def evaluate(
         data: Anything that training takes. A file is used whole.
         split: By default `test`, else `validation`.
         protocol: By default the one that the dataset was prepared for, else `joints` or `coco`.
+        runtime: As for the pipelines, to measure what a faster one costs in accuracy.
     """
     is_lifter = load_config(model).model_type == "dcgct"
     splits = (open_sequences if is_lifter else open_images)(data)
@@ -60,7 +66,7 @@ def evaluate(
     protocol = protocol or dataset["protocol"][0] or suitable[-1]
     if protocol not in suitable:
         raise ValueError(f"This model is evaluated with {' or '.join(suitable)}, not {protocol}.")
-    predict = load_pipeline("pose-lifting" if is_lifter else "pose-estimation-3d", model, device)
+    predict = load_pipeline("pose-lifting" if is_lifter else "pose-estimation-3d", model, device, runtime)
     tables = _lifter_tables(predict, dataset, protocol) if is_lifter else _image_tables(predict, dataset, protocol)
     return Report(protocol, PROTOCOLS[protocol], tables)
 

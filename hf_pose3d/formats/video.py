@@ -7,7 +7,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import av
 from PIL import Image
 
 from .atomic import atomic_output
@@ -16,6 +15,7 @@ VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".avi", ".webm"}
 # FFmpeg goes by content, and a playlist named clip.mp4 would make it open other files and addresses.
 _CONTAINERS = {"format_whitelist": "mov,matroska,avi"}
 _SHORTFALL = 0.5  # seconds missing at the end, from which a video counts as cut off
+_MICROSECONDS = 10**6
 
 
 class Frame(NamedTuple):
@@ -49,6 +49,8 @@ class VideoReader:
         return math.ceil(max(min(self.end, self.duration) - self.start, 0) * self.fps / self.stride - 0.01) or None
 
     def __iter__(self) -> Iterator[Frame]:
+        import av
+
         first_stamp, time, taken = None, -1 / self.fps, 0
         with self._open() as container:
             stream = container.streams.video[0]
@@ -71,6 +73,8 @@ class VideoReader:
             self.problem = f"it is cut off at {max(time, 0):.1f} s of {self.duration:.1f} s"
 
     def _open(self) -> Any:
+        import av  # in each function, since most work needs no video
+
         if not self.path.is_file():
             raise FileNotFoundError(f"There is no file {self.path}.")
         try:
@@ -85,6 +89,8 @@ class VideoReader:
 
 def write_video(images: Iterable[tuple[float, Image.Image]], path: Path, fps: float) -> None:
     """H.264, from (seconds, picture) pairs of one even size."""
+    import av
+
     tick = Fraction(1, 90_000)
     with atomic_output(path) as staged, av.open(str(staged), "w", format="mp4") as container:
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), {"preset": "veryfast"})
@@ -104,7 +110,7 @@ def _declared_duration(container: Any, stream: Any) -> float:
         return float(stream.frames / stream.average_rate)
     if stream.duration:
         return float(stream.duration * stream.time_base)
-    return (container.duration or 0) / av.time_base if len(container.streams) == 1 else 0
+    return (container.duration or 0) / _MICROSECONDS if len(container.streams) == 1 else 0
 
 
 def _as_displayed(frame: Any, pixel_aspect: Fraction | None) -> Image.Image:

@@ -66,6 +66,18 @@ def smooth(poses: Poses, cutoff: float = DEFAULT_CUTOFF) -> Poses:
     return replace(poses, **columns)
 
 
+def smooth_causally(poses: Poses, cutoff: float = DEFAULT_CUTOFF) -> Poses:
+    """What `LiveSmoother` would have given. A row that scores 0 holds the track's last pose."""
+    columns = {name: getattr(poses, name).copy() for name in _SMOOTHED}
+    for rows in poses.tracks().values():
+        smoother, last = LiveSmoother(cutoff), poses[rows[0]]
+        for row in rows:
+            last = smoother(poses[row]) if poses.scores[row] > 0 else last
+            for name, column in columns.items():
+                column[row] = getattr(last, name)[0]
+    return replace(poses, **columns)
+
+
 class LiveSmoother:
     """From the past alone: bone lengths settle as a track goes on, and swapped sides are left as they are."""
 

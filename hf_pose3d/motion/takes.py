@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
+import scipy  # loads a subpackage at its first use
 
 from ..core import Poses, Skeleton
 from .body import bones_of, with_bone_lengths
@@ -48,6 +48,7 @@ def takes_of(poses: Poses) -> Iterator[Take]:
         # Containers round timestamps to a millisecond or so, which is no reason to resample.
         if count != len(rows) or np.abs(times - own_times).max() > 0.1 / fps:
             lengths = np.linalg.norm(bones_of(points, skeleton), axis=-1)
-            points, lengths = (make_interp_spline(own_times, values, k=1)(times) for values in (points, lengths))
+            line = scipy.interpolate.make_interp_spline
+            points, lengths = (line(own_times, values, k=1)(times) for values in (points, lengths))
             points = with_bone_lengths(points, lengths, skeleton)
         yield Take(person, skeleton, points, times, fps)

@@ -2,32 +2,35 @@
 
 from collections.abc import Callable
 from dataclasses import fields
+from os import PathLike
 from typing import Any, ClassVar
 
 import torch
 from transformers import Pipeline, pipeline
 
 from ..checkpoints import load_config, resolve_checkpoint
+from ..runtimes import make_runner
 from .motion_steps import MotionSteps
 
 MOTION_OPTIONS = {field.name for field in fields(MotionSteps)}
+FPS_RANGE = (0.01, 10_000)
 _MODEL_TYPES = {"pose-estimation-3d": "edd", "pose-lifting": "dcgct"}
 
 
-def load_pipeline(task: str, name_or_path: str, device: Any = None) -> Any:
+def load_pipeline(task: str, name_or_path: str, device: Any = None, runtime: str = "torch") -> Any:
     """`transformers.pipeline` that also takes a bundled name, and keeps to its device among several processes."""
     path = resolve_checkpoint(name_or_path)
     model_type = load_config(name_or_path).model_type
     if model_type != _MODEL_TYPES.get(task, model_type):
         raise ValueError(f"{task} needs a checkpoint of type {_MODEL_TYPES[task]}, but {name_or_path} is {model_type}.")
-    loaded = pipeline(task, path, device=device, trust_remote_code=False)
+    loaded = pipeline(task, path, device=device, trust_remote_code=False, runtime=runtime)
     loaded.device = loaded.model.to(device or loaded.device).device
     return loaded
 
 
 def check_fps(fps: float | None) -> None:
-    if fps is not None and not 0.01 <= fps <= 10_000:
-        raise ValueError(f"fps must be between 0.01 and 10,000, got {fps}.")
+    if fps is not None and not FPS_RANGE[0] <= fps <= FPS_RANGE[1]:
+        raise ValueError(f"fps must be between {FPS_RANGE[0]} and {FPS_RANGE[1]:,}, got {fps}.")
 
 
 class PosePipeline(Pipeline):
@@ -37,10 +40,18 @@ class PosePipeline(Pipeline):
     options: ClassVar[tuple[set[str], set[str], set[str]]]
     model_class: ClassVar[type]
 
-    def __init__(self, model: Any, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, model: Any, *args: Any, runtime: str | PathLike[str] = "torch", **kwargs: Any) -> None:
+        """`runtime` is torch, bf16, onnx, int8, or an exported .onnx file."""
         if not isinstance(model, self.model_class):
             raise ValueError(f"{kwargs.get('task')} needs {self.model_class.__name__}, not {type(model).__name__}.")
         super().__init__(model, *args, **kwargs)
+        self.runtime, self._runner = runtime, (self.model, make_runner(self.model, runtime))
+
+    @property
+    def runner(self) -> Callable[..., Any]:
+        if self._runner[0] is not self.model:
+            self._runner = self.model, make_runner(self.model, self.runtime)
+        return self._runner[1]
 
     def push_to_hub(self, repo_id: str, **options: Any) -> Any:
         return self.model.push_to_hub(repo_id, processor=self.image_processor or self.feature_extractor, **options)

@@ -8,7 +8,7 @@ import numpy as np
 from .. import motion
 from ..core import Poses
 from ..motion.body import check_height
-from ..motion.smoothing import DEFAULT_CUTOFF, check_cutoff
+from ..motion.smoothing import DEFAULT_CUTOFF, check_cutoff, smooth_causally
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,18 @@ class MotionSteps:
 
     def __call__(self, poses: Poses) -> Poses:
         """Offline. Untracked people are only scaled."""
+        self._check_tracks(poses)
+        return self.select_and_scale(motion.smooth(poses, self.cutoff) if self.smooth else poses)
+
+    def causally(self, poses: Poses) -> Poses:
+        """As a call, but smoothing looks only at the past."""
+        self._check_tracks(poses)
+        return self.select_and_scale(smooth_causally(poses, self.cutoff) if self.smooth else poses)
+
+    def _check_tracks(self, poses: Poses) -> None:
         if self.tracks is not None and (absent := set(self.tracks) - set(poses.tracks())):
             present = ", ".join(map(str, poses.tracks())) or "none"
             raise ValueError(f"There is no track {min(absent)}. The tracks are: {present}.")
-        return self.select_and_scale(motion.smooth(poses, self.cutoff) if self.smooth else poses)
 
     def select_and_scale(self, poses: Poses) -> Poses:
         if self.tracks is not None:

@@ -15,6 +15,7 @@ from ..core.images import to_rgb
 from ..formats.images import list_photos, read_image
 from ..formats.video import VideoReader, is_video
 from ..models.edd import EDDForPose3D, EDDImageProcessor
+from ..runtimes import OnnxRunner
 from .base import MOTION_OPTIONS, PosePipeline, check_fps
 from .footage import estimate_live, estimate_video
 
@@ -50,8 +51,10 @@ class PoseEstimation3DPipeline(PosePipeline):
             return self.run_single([image], before, during, after)[0]
 
         def stream(inputs: Iterable[Any]) -> Iterator[Poses]:
+            # An ONNX model takes no padding.
+            size = 1 if isinstance(self.runner, OnnxRunner) else batch_size or self._batch_size or 1
             remaining = iter(inputs)
-            while batch := list(islice(remaining, batch_size or self._batch_size or 1)):
+            while batch := list(islice(remaining, size)):
                 yield from map(steps, self.run_single(batch, before, during, after))
 
         if is_video(images):
@@ -82,7 +85,7 @@ class PoseEstimation3DPipeline(PosePipeline):
         }
 
     def _forward(self, batch: dict[str, Any]) -> dict[str, Any]:
-        return {"outputs": self.model(**batch.pop("inputs")), **batch}
+        return {"outputs": self.runner(**batch.pop("inputs")), **batch}
 
     def postprocess(
         self, batch: dict[str, Any], threshold: float | None = None, intrinsics: ArrayLike | None = None

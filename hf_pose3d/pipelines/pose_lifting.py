@@ -9,18 +9,23 @@ import torch
 from numpy.typing import ArrayLike
 
 from ..core import Poses
-from ..models.dcgct import DCGCTModel, DCGCTOutput, DCGCTProcessor
+from ..core.poses import COLUMNS
+from ..models.dcgct import DCGCTModel, DCGCTProcessor
+from ..models.dcgct.windows import NO_FRAME, window_frames
 from .base import MOTION_OPTIONS, PosePipeline, check_fps
 from .recordings import lift_file
 
-_BATCH_SIZE = 256
-_CAMERA_OPTIONS = {"skeleton", "image_size", "intrinsics"}
+_BATCH_SIZE = 1024
 
 
 class PoseLiftingPipeline(PosePipeline):
     _load_feature_extractor = True
     model_class = DCGCTModel
-    options = (_CAMERA_OPTIONS, {"flip_average", "root_depths"}, _CAMERA_OPTIONS | MOTION_OPTIONS | {"fps"})
+    options = (
+        {"skeleton", "image_size", "intrinsics"},
+        {"flip_average", "root_depths"},
+        MOTION_OPTIONS | {"fps", "causal"},
+    )
     feature_extractor: DCGCTProcessor
 
     def __call__(self, keypoints: ArrayLike | PathLike[str], batch_size: int | None = None, **options: Any) -> Poses:
@@ -34,45 +39,66 @@ class PoseLiftingPipeline(PosePipeline):
             image_size: (width, height).
             intrinsics: (fx, fy, cx, cy); assumed if not given.
             fps: Makes the rows one person's consecutive frames. Without it they are independent poses.
+            causal: Each frame's result depends on no later frame, as it must when live.
             smooth, cutoff, height, tracks: See `MotionSteps`.
             flip_average: Average with the mirror image's prediction; on by default.
             root_depths: (N,) true depths in metres for a model with refinement, which otherwise estimates them.
         """
         before, during, after = self._resolve_options(options)
         fps, steps = after.pop("fps", None), self._pop_motion_steps(after)
+        causal = after.pop("causal", False)
+        finish = steps.causally if causal else steps
         check_fps(fps)
         if isinstance(keypoints, str | PathLike):
-            return steps(lift_file(self, keypoints, fps=fps, batch_size=batch_size, **before, **during))
+            return finish(lift_file(self, keypoints, fps=fps, batch_size=batch_size, causal=causal, **before, **during))
         rows = _as_rows(keypoints)
-        reach = 0 if fps is None else self.model.config.num_frames // 2
+        num_frames, rate = (1, None) if fps is None else (self.model.config.num_frames, self.model.config.frame_rate)
         batch_size = batch_size or self._batch_size or _BATCH_SIZE
 
         root_depths = during.pop("root_depths", None)
         if root_depths is not None and (not self.model.config.use_refinement or np.shape(root_depths) != (len(rows),)):
             raise ValueError("root_depths needs a model with use_refinement, and one value per row.")
 
-        parts = []
+        columns: dict[str, np.ndarray] = {}
         for start in range(0, max(len(rows), 1), batch_size):
             frames = np.arange(start, min(start + batch_size, len(rows)))
-            windows = rows[(frames[:, None] + np.arange(-reach, reach + 1)).clip(0, len(rows) - 1)]
             if root_depths is not None:
                 during["root_depths"] = torch.tensor(np.asarray(root_depths, np.float32)[frames], device=self.device)
-            parts.append(self.run_single(windows, before, during, after))
-        poses = Poses.concatenate(parts)
-        poses = replace(poses, sources=(replace(poses.sources[0], num_frames=len(rows)),))
-        return steps(poses if fps is None else replace(poses, time=poses.frame / fps, track_id=np.zeros(len(rows))))
+            windows = window_frames(frames, len(rows), fps or 1, num_frames, rate, causal)
+            part = self.run_single((rows, windows), before, during, after)
+            # Filled in place: joining the parts would hold a long result twice.
+            for name in COLUMNS:
+                values = getattr(part, name)
+                if name not in columns:
+                    columns[name] = np.empty((len(rows), *values.shape[1:]), values.dtype)
+                columns[name][start : start + batch_size] = values
+        columns["frame"] = np.arange(len(rows))
+        if fps is not None:
+            columns |= {"time": columns["frame"] / fps, "track_id": np.zeros(len(rows))}
+        source = replace(part.sources[0], num_frames=len(rows))
+        return finish(Poses(**columns, skeleton=part.skeleton, sources=(source,)))
 
-    def preprocess(self, windows: np.ndarray, **camera: Any) -> dict[str, Any]:
-        return {"inputs": self.feature_extractor(windows, **camera, return_tensors="pt"), "windows": windows}
+    def preprocess(self, rows_and_windows: tuple[np.ndarray, np.ndarray], **layout: Any) -> dict[str, Any]:
+        """Each row is read once, however many windows it is in."""
+        rows, windows = rows_and_windows
+        first = windows[windows != NO_FRAME].min(initial=len(rows))
+        pixels, confidences, camera = self.feature_extractor.read(rows[first : windows.max(initial=0) + 1], **layout)
+        with_blank = np.concatenate([pixels[:, 0], np.full((1, *pixels.shape[2:]), np.nan, np.float32)])
+        features, rotation = self.feature_extractor.normalize(
+            with_blank[np.maximum(windows - first, -1)], camera.intrinsics, np.array(camera.image_size)
+        )
+        middle = windows[:, windows.shape[1] // 2] - first, 0
+        inputs = {name: torch.from_numpy(values) for name, values in features.items()}
+        return {"inputs": inputs, "context": (rotation, pixels[middle], confidences[middle], camera)}
 
     def _forward(self, batch: dict[str, Any], flip_average: bool = True, **extras: Any) -> dict[str, Any]:
         inputs = batch.pop("inputs")
-        if not len(batch["windows"]):
-            return {"outputs": DCGCTOutput(poses=torch.empty(0, len(self.model.skeleton), 3)), **batch}
-        return {"outputs": self.model(**inputs, flip_average=flip_average, **extras), **batch}
+        if not len(inputs["keypoints"]):
+            return {"poses": torch.empty(0, len(self.model.skeleton), 3), **batch}
+        return {"poses": self.runner(**inputs, flip_average=flip_average, **extras).poses, **batch}
 
-    def postprocess(self, batch: dict[str, Any], **camera: Any) -> Poses:
-        return self.feature_extractor.post_process_pose_estimation(batch["outputs"], batch["windows"], **camera)
+    def postprocess(self, batch: dict[str, Any]) -> Poses:
+        return self.feature_extractor.to_poses(batch["poses"], *batch["context"])
 
 
 def _as_rows(keypoints: ArrayLike) -> np.ndarray:

@@ -14,6 +14,7 @@ from ..formats.keypoints.recording import with_confidences
 from ..models.dcgct.processing_dcgct import MIN_SEEN_JOINTS
 from ..motion import track
 from ..motion.takes import DEFAULT_FPS, MAX_FRAMES
+from .base import FPS_RANGE
 
 MIN_CONFIDENCE = 0.1
 # Whatever the pipeline was built with: its motion steps come once, after tracking.
@@ -125,11 +126,16 @@ def _lift_clip(lift: Any, recording: Recording, fps: float | None, options: dict
 def _lift_tracks(
     lift: Any, poses: Poses, recording: Recording, kept: np.ndarray, options: dict[str, Any]
 ) -> Iterator[tuple[np.ndarray, Poses]]:
-    """Once people are told apart, a video model can see each one's neighbouring frames. A gap holds the last pose."""
+    """Once people are told apart, a video model can see each one's neighbouring frames."""
     for rows in poses.tracks().values():
         frames = poses.frame[rows] - poses.frame[rows[0]]
         if frames[-1] > MAX_FRAMES:
             raise ValueError(f"A track spans {frames[-1]:,} frames; the limit is {MAX_FRAMES:,}.")
         filled = recording.keypoints[kept[rows]][np.searchsorted(frames, np.arange(frames[-1] + 1), side="right") - 1]
+        # A gap holds the last pose, unless the model bridges gaps itself.
+        if lift.model.config.frame_rate is not None:
+            filled[~np.isin(np.arange(len(filled)), frames)] = 0
+        duration = poses.time[rows[-1]] - poses.time[rows[0]]
+        fps = np.clip(frames[-1] / duration, *FPS_RANGE) if duration > 0 else DEFAULT_FPS
         camera = {"skeleton": recording.skeleton, "image_size": recording.image_size}
-        yield rows, lift(filled, **camera, **_RAW | {"fps": DEFAULT_FPS}, **options)[frames]
+        yield rows, lift(filled, **camera, **_RAW | {"fps": fps}, **options)[frames]

@@ -37,8 +37,10 @@ def dcgct_task(recipe: Recipe) -> Task:
     clean = replace(
         augmentation, flip=0, low_pose_repeats=0, focal_error=0, pixel_noise=0, joint_dropout=0, truncation=0
     )
-    samples = SequenceSamples(train, processor, augmentation, model.config.num_frames)
-    held_out = SequenceSamples(validation, processor, clean, model.config.num_frames) if validation else None
+    clean = replace(clean, unusual_pose_repeats=0, hidden_legs=0, gaps=0, short_windows=0)
+    window = model.config.num_frames, model.config.frame_rate
+    samples = SequenceSamples(train, processor, augmentation, *window)
+    held_out = SequenceSamples(validation, processor, clean, *window) if validation else None
     evaluate = partial(_evaluate, held_out) if held_out else None
     return Task(model, processor, samples, evaluate, itemgetter("mpjpe"), partial(_draw, held_out or samples))
 

@@ -27,6 +27,7 @@ _PROCESSOR_FIELDS = {
     "max_people",
     "threshold",
     "large_size",
+    "rescore",
     "image_mean",
     "image_std",
 }

@@ -1,6 +1,8 @@
+import subprocess
+
 import numpy as np
 import pytest
-from helpers import launch_two_processes
+from helpers import environment, launch_two_processes
 from PIL import Image
 
 from hf_pose3d import Poses
@@ -56,3 +58,15 @@ def test_two_processes_share_a_folder(photo, tmp_path, estimate):
     shared, alone = Poses.load(tmp_path / "out.json"), estimate(folder)
     assert shared.sources == alone.sources
     np.testing.assert_allclose(shared.root, alone.root, atol=1e-3)
+
+
+def imported_by(*arguments):
+    variables = environment(PYTHONPROFILEIMPORTTIME="1")
+    log = subprocess.run(["hf-pose3d", *arguments], env=variables, capture_output=True, text=True, check=True).stderr
+    return {line.split("|")[-1].strip() for line in log.splitlines()}
+
+
+def test_a_command_imports_only_what_it_uses():
+    assert not imported_by("predict", "--help") & {"torch", "transformers", "scipy"}
+    modules = imported_by("predict", "--example")
+    assert "torch" in modules and not modules & {"av", "datasets", "onnxruntime", "pygltflib", "pycocotools"}

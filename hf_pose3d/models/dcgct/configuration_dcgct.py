@@ -29,6 +29,8 @@ class DCGCTConfig(Shareable, PreTrainedConfig):
         camera_rays: The input is rays of a camera that faces the person (the processor's `"rays"`), and the model
             takes out the pose's apparent size. Not in the paper.
         use_joint_mask: Missing joints are replaced by a learned embedding. Not in the paper.
+        frame_rate: The window's frames a second, to which any clip is resampled. Such a model bridges gaps, and sees
+            the other frames as motion relative to the middle one. Needs the two fields above. Not in the paper.
     """
 
     model_type = "dcgct"
@@ -50,6 +52,7 @@ class DCGCTConfig(Shareable, PreTrainedConfig):
     joint_weights: list[float | int] | None = None
     camera_rays: bool = False
     use_joint_mask: bool = False
+    frame_rate: float | int | None = None
 
     def __post_init__(self, **kwargs: Any) -> None:
         self.skeleton = skeleton_to_config(self.skeleton)
@@ -69,6 +72,9 @@ class DCGCTConfig(Shareable, PreTrainedConfig):
             raise ValueError(
                 "use_refinement is for the paper's input: it goes with neither camera_rays nor use_joint_mask."
             )
+        is_video_of_rays = self.num_frames > 1 and self.camera_rays and self.use_joint_mask
+        if self.frame_rate is not None and not (self.frame_rate > 0 and is_video_of_rays):
+            raise ValueError("frame_rate must be positive, and needs num_frames > 1, camera_rays and use_joint_mask.")
         if any(size % self.num_attention_heads for size in self.chain_sizes):
             raise ValueError(
                 f"hidden_size {self.hidden_size} splits into chains of {self.chain_sizes} channels, "

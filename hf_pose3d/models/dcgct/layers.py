@@ -5,8 +5,16 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers.modeling_layers import GradientCheckpointingLayer
 
+from ..kernels import Linear, linear, runs_eagerly_on_cpu
 from .configuration_dcgct import DCGCTConfig
 from .graph import NUM_RELATIONS
+
+_FEW_POSES = 8
+
+
+def dropout(values: Tensor, rate: float, training: bool) -> Tensor:
+    """For one pose, most of the time goes on calls, so none is made in inference."""
+    return F.dropout(values, rate) if training else values
 
 
 def drop_path(branch: Tensor, rate: float, training: bool) -> Tensor:
@@ -21,34 +29,37 @@ class DCGCTGraphConvolution(nn.Module):
     def __init__(self, in_size: int, out_size: int) -> None:
         super().__init__()
         self.out_size = out_size
-        self.linear = nn.Linear(in_size, NUM_RELATIONS * out_size)
+        self.linear = Linear(in_size, NUM_RELATIONS * out_size)
 
-    def forward(self, features: Tensor, adjacency: Tensor) -> Tensor:
+    def forward(self, features: Tensor, mixing: Tensor) -> Tensor:
+        """`mixing` is the adjacency as (batch, target, source x relation)."""
         batch, joints, in_size = features.shape
         # Mixing joints commutes with the Linear, so it is done on whichever side has fewer channels.
-        if self.out_size <= in_size:
+        # For a few poses, that saves less than reordering the weights costs.
+        if self.out_size <= in_size or not runs_eagerly_on_cpu(features) or batch <= _FEW_POSES:
             messages = self.linear(features).view(batch, joints * NUM_RELATIONS, self.out_size)
-            return torch.bmm(adjacency.permute(2, 1, 0).flatten(1).expand(batch, -1, -1), messages)
-        gathered = torch.bmm(adjacency.permute(2, 0, 1).flatten(0, 1).expand(batch, -1, -1), features)
+            return torch.bmm(mixing, messages)
+        links = mixing[0].view(joints, joints, NUM_RELATIONS)
+        gathered = torch.bmm(links.transpose(1, 2).flatten(0, 1).expand(batch, -1, -1), features)
         weight = self.linear.weight.view(NUM_RELATIONS, self.out_size, in_size).transpose(0, 1).flatten(1)
-        bias = adjacency.sum(1).T @ self.linear.bias.view(NUM_RELATIONS, self.out_size)
-        return F.linear(gathered.view(batch, joints, -1), weight) + bias
+        bias = links.sum(1) @ self.linear.bias.view(NUM_RELATIONS, self.out_size)
+        return linear(gathered.view(batch, joints, -1), weight) + bias
 
 
 class DCGCTGraphBlock(nn.Module):
-    def __init__(self, in_size: int, out_size: int, dropout: float) -> None:
+    def __init__(self, in_size: int, out_size: int, dropout_rate: float) -> None:
         super().__init__()
         self.convolution = DCGCTGraphConvolution(in_size, out_size)
         self.convolution_norm = nn.BatchNorm1d(out_size)
-        self.pointwise = nn.Linear(out_size, out_size)
+        self.pointwise = Linear(out_size, out_size)
         self.pointwise_norm = nn.BatchNorm1d(out_size)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout_rate = dropout_rate
 
-    def forward(self, features: Tensor, adjacency: Tensor) -> Tensor:
-        rows = self.convolution(features, adjacency).flatten(0, 1)
-        rows = self.dropout(F.relu(self.convolution_norm(rows)))
-        rows = F.gelu(self.dropout(self.pointwise_norm(self.pointwise(rows))))
-        return rows.unflatten(0, features.shape[:2])
+    def forward(self, features: Tensor, mixing: Tensor) -> Tensor:
+        rows = self.convolution(features, mixing).flatten(0, 1)
+        rows = dropout(self.convolution_norm(rows).relu_(), self.dropout_rate, self.training)
+        rows = F.gelu(dropout(self.pointwise_norm(self.pointwise(rows)), self.dropout_rate, self.training))
+        return rows.view(*features.shape[:2], -1)
 
 
 class DCGCTLocalConstraint(nn.Module):
@@ -62,8 +73,8 @@ class DCGCTLocalConstraint(nn.Module):
         self.narrow = DCGCTGraphBlock(2 * size, size, config.graph_dropout)
         self.output_norm = nn.LayerNorm(size)
 
-    def forward(self, features: Tensor, adjacency: Tensor) -> Tensor:
-        branch = self.output_norm(self.narrow(self.widen(self.input_norm(features), adjacency), adjacency))
+    def forward(self, features: Tensor, mixing: Tensor) -> Tensor:
+        branch = self.output_norm(self.narrow(self.widen(self.input_norm(features), mixing), mixing))
         return features + drop_path(branch, self.drop_path_rate, self.training)
 
 
@@ -75,16 +86,23 @@ class DCGCTGlobalConstraint(nn.Module):
         self.num_heads = config.num_attention_heads
         self.drop_path_rate = drop_path_rate
         self.norm = nn.LayerNorm(size)
-        self.qkv = nn.Linear(size, 3 * size)
-        self.projection = nn.Linear(size, size)
-        self.dropout = nn.Dropout(config.dropout)
+        self.qkv = Linear(size, 3 * size)
+        self.projection = Linear(size, size)
+        self.dropout_rate = config.dropout
 
     def forward(self, features: Tensor) -> Tensor:
-        query, key, value = self.qkv(self.norm(features)).unflatten(-1, (3, self.num_heads, -1)).permute(2, 0, 3, 1, 4)
+        batch, joints, size = features.shape
+        query, key, value = (
+            self.qkv(self.norm(features)).view(batch, joints, 3, self.num_heads, -1).permute(2, 0, 3, 1, 4).unbind()
+        )
         # On so few tokens, the backward pass of the fused kernel takes longer than the rest of the model's.
-        weights = (query * query.shape[-1] ** -0.5 @ key.transpose(-1, -2)).softmax(-1)
-        attended = (weights @ value).transpose(1, 2).flatten(2)
-        return features + drop_path(self.dropout(self.projection(attended)), self.drop_path_rate, self.training)
+        if query.requires_grad:
+            attended = (query * query.shape[-1] ** -0.5 @ key.transpose(-1, -2)).softmax(-1) @ value
+        else:
+            attended = F.scaled_dot_product_attention(query, key, value)
+        attended = attended.transpose(1, 2).reshape(batch, joints, size)
+        branch = dropout(self.projection(attended), self.dropout_rate, self.training)
+        return features + drop_path(branch, self.drop_path_rate, self.training)
 
 
 class DCGCTFeedForward(nn.Module):
@@ -93,12 +111,13 @@ class DCGCTFeedForward(nn.Module):
     def __init__(self, config: DCGCTConfig, inner_size: int) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(config.hidden_size, eps=1e-6)
-        self.fc1 = nn.Linear(config.hidden_size, inner_size)
-        self.fc2 = nn.Linear(inner_size, config.hidden_size)
-        self.dropout = nn.Dropout(config.dropout)
+        self.fc1 = Linear(config.hidden_size, inner_size)
+        self.fc2 = Linear(inner_size, config.hidden_size)
+        self.dropout_rate = config.dropout
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.dropout(self.fc2(self.dropout(F.gelu(self.fc1(self.norm(features))))))
+        inner = dropout(F.gelu(self.fc1(self.norm(features))), self.dropout_rate, self.training)
+        return dropout(self.fc2(inner), self.dropout_rate, self.training)
 
 
 class DCGCTLayer(GradientCheckpointingLayer):
@@ -121,15 +140,15 @@ class DCGCTLayer(GradientCheckpointingLayer):
             self.second_local = module(DCGCTLocalConstraint, global_first_size)
         self.mlp = DCGCTFeedForward(config, 4 * config.hidden_size)
 
-    def forward(self, features: Tensor, adjacency: Tensor) -> Tensor:
+    def forward(self, features: Tensor, mixing: Tensor) -> Tensor:
         local_first, global_first = features.split(self.chain_sizes, -1)
-        features = torch.cat([self.first_local(local_first, adjacency), self.first_global(global_first)], -1)
+        features = torch.cat([self.first_local(local_first, mixing), self.first_global(global_first)], -1)
         if self.has_second_stage:
             # The authors' code adds the first stage twice where Eqs. 9-10 add it once, and their weights depend on it.
             mixed = features if self.interaction is None else self.interaction(features).add(features, alpha=2)
             local_first, global_first = mixed.split(self.chain_sizes, -1)
             features = features + torch.cat(
-                [self.second_global(local_first), self.second_local(global_first, adjacency)], -1
+                [self.second_global(local_first), self.second_local(global_first, mixing)], -1
             )
         return features + drop_path(self.mlp(features), self.drop_path_rate, self.training)
 

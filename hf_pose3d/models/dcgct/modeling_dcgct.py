@@ -1,12 +1,13 @@
 """DC-GCT: Kang et al., "Double-chain Constraints for 3D Human Pose Estimation in Images and Videos"."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 from transformers import PreTrainedModel
 from transformers import initialization as init
 from transformers.utils import ModelOutput, can_return_tuple
@@ -15,7 +16,9 @@ from ...core import SkeletonLike, get_skeleton
 from ...hub.mixins import ShareableModel
 from ..distributed import shared_counts
 from ..joint_transfer import JointAxis, transfer_joints
+from ..kernels import constant, runs_eagerly_on_cpu
 from .configuration_dcgct import DCGCTConfig
+from .embeddings import DCGCTEmbeddings
 from .graph import build_adjacency
 from .layers import DCGCTLayer
 from .processing_dcgct import DCGCTProcessor
@@ -24,6 +27,7 @@ from .refinement import DCGCTRefinement
 # The authors' loss weights; other joints weigh 1.
 _JOINT_WEIGHTS = {"knee": 2.5, "ankle": 2.5, "head_top": 1.5, "shoulder": 1.5, "elbow": 4.0, "wrist": 4.0}
 _SYMMETRY_WEIGHT = 0.01
+_FEATURES_PER_CHUNK = 300_000  # keeps a chunk's activations in a CPU's cache
 _JOINT_AXES = {
     r"embeddings\.position": JointAxis(),
     r"refinement\.fc1\.weight": JointAxis(axis=1, widths=(6,), is_input=True),
@@ -43,45 +47,6 @@ class DCGCTOutput(ModelOutput):
     loss: Tensor | None = None
     poses: Tensor | None = None
     hidden_states: tuple[Tensor, ...] | None = None
-
-
-class DCGCTEmbeddings(nn.Module):
-    """Eqs. 5 and 15."""
-
-    def __init__(self, config: DCGCTConfig, num_joints: int) -> None:
-        super().__init__()
-        self.config = config
-        channels = 2 + config.camera_rays + config.use_joint_mask
-        self.joint = nn.Linear(channels, config.hidden_size)
-        self.position = nn.Parameter(torch.zeros(num_joints, config.hidden_size))
-        if config.num_frames > 1:
-            self.sequence = nn.Linear(channels * config.num_frames, config.sequence_embedding_size)
-            self.fusion = nn.Linear(config.sequence_embedding_size + config.hidden_size, config.hidden_size)
-
-    @torch.no_grad()
-    def ignore_other_frames(self) -> None:
-        """Make the video embedding equal the single-frame one, so that training starts where that model ended."""
-        self.fusion.weight.zero_()[:, -self.config.hidden_size :].fill_diagonal_(1)
-        self.fusion.bias.zero_()
-
-    def forward(self, keypoints: Tensor, seen: Tensor) -> Tensor:
-        """(batch, frames, joints, 2) keypoints, and (..., 1) flags that are 1 for a seen joint."""
-        channels = [keypoints]
-        if self.config.camera_rays:
-            count = seen.sum((1, 2), keepdim=True).clamp(min=1)
-            spread = (keypoints.square().sum((1, 2, 3), keepdim=True) / count).sqrt().clamp(min=1e-4)
-            # The spread tells how strong the perspective is. It is about 0.12 for someone 4 m away.
-            channels = [keypoints / spread, (spread.clamp(max=1) * 4).expand_as(seen)]
-        if self.config.use_joint_mask:
-            channels.append(1 - seen)
-        features = torch.cat(channels, -1)
-
-        # Coordinates rounded to bfloat16 would move joints by millimetres before the first layer.
-        with torch.autocast(features.device.type, enabled=False):
-            embedded = self.joint(features[:, self.config.num_frames // 2])
-            if self.config.num_frames > 1:
-                embedded = self.fusion(torch.cat([self.sequence(features.transpose(1, 2).flatten(2)), embedded], -1))
-        return embedded + self.position
 
 
 class DCGCTModel(ShareableModel, PreTrainedModel):
@@ -119,7 +84,8 @@ class DCGCTModel(ShareableModel, PreTrainedModel):
 
     def default_processor(self) -> DCGCTProcessor:
         normalization: Literal["rays", "screen"] = "rays" if self.config.camera_rays else "screen"
-        return DCGCTProcessor(self.skeleton, normalization, self.config.use_joint_mask, self.config.use_refinement)
+        config, faces_middle = self.config, self.config.frame_rate is not None
+        return DCGCTProcessor(self.skeleton, normalization, config.use_joint_mask, config.use_refinement, faces_middle)
 
     def with_skeleton(self, skeleton: SkeletonLike) -> "DCGCTModel":
         """This model on another skeleton. Joints that it knows keep their weights, by name."""
@@ -135,30 +101,33 @@ class DCGCTModel(ShareableModel, PreTrainedModel):
         root_depths: Tensor | None = None,
         flip_average: bool = False,
         output_hidden_states: bool = False,
+        lift: Callable[[Tensor, Tensor], Tensor] | None = None,
     ) -> DCGCTOutput:
         """
         Args:
             keypoints: (batch, joints, 2) or (batch, num_frames, joints, 2), normalised by `DCGCTProcessor`.
-                A video model takes a single frame as a person who stands still.
+                A video model takes a single frame as a person who stands still or, with a `frame_rate`, as all
+                that was seen.
             joint_mask: As `keypoints` without the last axis; true for a seen joint. NaN also marks a missing one.
             labels: (batch, joints, 3) metres from the root; NaN for an unlabelled joint.
             rays: For refinement, (batch, joints, 2): the middle frame's keypoints at a depth of 1.
             root_depths: For refinement, (batch,) metres; estimated from the pose if not given.
             flip_average: Average with the prediction for the mirror image, as the paper's evaluation does.
+            lift: Runs in place of `self.lift`, as ONNX Runtime does.
         """
-        keypoints, seen = self._as_windows(keypoints, joint_mask)
+        keypoints, seen = self.as_windows(keypoints, joint_mask)
         if flip_average:
             keypoints = torch.cat([keypoints, self._mirror(keypoints)])
-            seen = torch.cat([seen, seen[..., self.skeleton.mirror_order, :]])
+            seen = torch.cat([seen, self._swap_sides(seen)])
 
-        features = self.embeddings(keypoints, seen)
-        hidden_states = [features]
-        for layer in self.layers:
-            features = layer(features, self.adjacency)
-            if output_hidden_states:
-                hidden_states.append(features)
-        with torch.autocast(features.device.type, enabled=False):
-            poses = self.head(self.norm(features))
+        hidden_states: list[Tensor] = []
+        if output_hidden_states:
+            poses = self.lift(keypoints, seen, hidden_states)
+        elif self.training or not runs_eagerly_on_cpu(keypoints):
+            poses = (lift or self.lift)(keypoints, seen)
+        else:
+            size = max(1, _FEATURES_PER_CHUNK // (len(self.skeleton) * self.config.hidden_size))
+            poses = torch.cat(list(map(lift or self.lift, keypoints.split(size), seen.split(size))))
 
         if flip_average:
             plain, mirrored = poses.unflatten(0, (2, -1))
@@ -176,7 +145,21 @@ class DCGCTModel(ShareableModel, PreTrainedModel):
             hidden_states=tuple(state[: len(poses)] for state in hidden_states) if output_hidden_states else None,
         )
 
-    def _as_windows(self, keypoints: Tensor, joint_mask: Tensor | None) -> tuple[Tensor, Tensor]:
+    def lift(self, keypoints: Tensor, seen: Tensor, hidden_states: list[Tensor] | None = None) -> Tensor:
+        """The network itself, on the result of `as_windows`. It adds to `hidden_states`."""
+        features = self.embeddings(keypoints, seen)
+        mixing = self.adjacency.permute(2, 1, 0).flatten(1).expand(features.shape[0], -1, -1)
+        for layer in self.layers:
+            if hidden_states is not None:
+                hidden_states.append(features)
+            features = layer(features, mixing)
+        if hidden_states is not None:
+            hidden_states.append(features)
+        with torch.autocast(features.device.type, enabled=False):
+            return self.head(self.norm(features))
+
+    def as_windows(self, keypoints: Tensor, joint_mask: Tensor | None) -> tuple[Tensor, Tensor]:
+        """(batch, num_frames, joints, 2) keypoints that are 0 where missing, and (..., 1) flags for the others."""
         frames, joints = self.config.num_frames, len(self.skeleton)
         if keypoints.shape[1:] not in ((joints, 2), (1, joints, 2), (frames, joints, 2)):
             raise ValueError(
@@ -189,10 +172,16 @@ class DCGCTModel(ShareableModel, PreTrainedModel):
         keypoints = torch.where(seen, keypoints, 0)
         if keypoints.ndim == 3:
             keypoints, seen = keypoints[:, None], seen[:, None]
+        if self.config.frame_rate is not None and keypoints.shape[1] == 1:
+            padding = (0, 0, 0, 0, frames // 2, frames // 2)
+            keypoints, seen = F.pad(keypoints, padding), F.pad(seen, padding)
         return keypoints.to(self.dtype).expand(-1, frames, -1, -1), seen.to(self.dtype).expand(-1, frames, -1, -1)
 
+    def _swap_sides(self, values: Tensor) -> Tensor:
+        return values[..., constant(self.skeleton.mirror_order, values.device, torch.long), :]
+
     def _mirror(self, points: Tensor) -> Tensor:
-        swapped = points[..., self.skeleton.mirror_order, :]
+        swapped = self._swap_sides(points)
         return torch.cat([-swapped[..., :1], swapped[..., 1:]], -1)
 
     def _loss(self, poses: Tensor, labels: Tensor, weights: Sequence[float]) -> Tensor:
@@ -200,4 +189,4 @@ class DCGCTModel(ShareableModel, PreTrainedModel):
             raise ValueError(f"labels must have shape {tuple(poses.shape)}, got {tuple(labels.shape)}.")
         labelled = labels.isfinite().all(-1)
         errors = (poses.float() - labels.nan_to_num()).norm(dim=-1) * labelled
-        return (errors * errors.new_tensor(weights)).sum() / shared_counts(labelled.sum(), self.training)
+        return (errors * constant(weights, errors.device)).sum() / shared_counts(labelled.sum(), self.training)

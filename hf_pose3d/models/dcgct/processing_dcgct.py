@@ -24,6 +24,7 @@ class DCGCTProcessor(Shareable, FeatureExtractionMixin):
             of a camera that faces the person, for models with `camera_rays`.
         use_joint_mask: As in the model's config. Without a mask, missing joints are filled in from their neighbours.
         use_refinement: As in the model's config. Adds `rays`, and with 3D labels the true `root_depths`.
+        face_middle_frame: The camera of `"rays"` faces the middle of a window, not its mean. For a `frame_rate`.
     """
 
     auto_classes: ClassVar = {"AutoFeatureExtractor": "DCGCTProcessor"}
@@ -35,6 +36,7 @@ class DCGCTProcessor(Shareable, FeatureExtractionMixin):
         normalization: Literal["screen", "rays"] = "screen",
         use_joint_mask: bool = False,
         use_refinement: bool = False,
+        face_middle_frame: bool = False,
         **kwargs: Any,
     ) -> None:
         if normalization not in ("screen", "rays"):
@@ -44,6 +46,7 @@ class DCGCTProcessor(Shareable, FeatureExtractionMixin):
         self.normalization = normalization
         self.use_joint_mask = use_joint_mask
         self.use_refinement = use_refinement
+        self.face_middle_frame = face_middle_frame
 
     def __call__(
         self,
@@ -62,7 +65,7 @@ class DCGCTProcessor(Shareable, FeatureExtractionMixin):
             intrinsics: (fx, fy, cx, cy); assumed if not given.
             keypoints_3d: (N, J, 3) metres in the camera frame, for the middle frames. Adds `labels`.
         """
-        pixels, _, camera = self._read(keypoints, skeleton, image_size, intrinsics)
+        pixels, _, camera = self.read(keypoints, skeleton, image_size, intrinsics)
         points = None
         if keypoints_3d is not None:
             points = np.asarray(keypoints_3d, np.float32)
@@ -70,7 +73,7 @@ class DCGCTProcessor(Shareable, FeatureExtractionMixin):
             if points.shape[-2:] != (len(source), 3) or points.size != len(pixels) * len(source) * 3:
                 raise ValueError(f"keypoints_3d must have shape {(len(pixels), len(source), 3)}, got {points.shape}.")
             points = self.convert_labels(points.reshape(len(pixels), -1, 3), source)
-        features = self.normalize(pixels, camera.intrinsics, np.array(camera.image_size), points)
+        features, _ = self.normalize(pixels, camera.intrinsics, np.array(camera.image_size), points)
         return BatchFeature(features, tensor_type=return_tensors)
 
     def convert_labels(self, points: np.ndarray, source: Skeleton) -> np.ndarray:
@@ -82,15 +85,15 @@ class DCGCTProcessor(Shareable, FeatureExtractionMixin):
 
     def normalize(
         self, pixels: np.ndarray, intrinsics: np.ndarray, image_size: np.ndarray, points: np.ndarray | None = None
-    ) -> dict[str, np.ndarray]:
-        """The model's inputs from (N, T, J, 2) pixels in its own skeleton, with one camera or one per row."""
-        skeleton = get_skeleton(self.skeleton)
-        seen = np.isfinite(pixels).all(-1)
+    ) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
+        """The model's inputs, and any (N, 3, 3) rotations from the camera's frame to the model's.
+
+        The (N, T, J, 2) pixels are in the model's skeleton, and there is one camera or one per row.
+        """
+        skeleton, rotation = get_skeleton(self.skeleton), None
+        seen = np.isfinite(pixels[..., 0] + pixels[..., 1])
         if self.normalization == "rays":
-            rays = pixels_to_rays(pixels, intrinsics[..., None, :].astype(np.float32))
-            rotation = _view_rotation(rays)
-            turned = rays @ rotation[:, None].swapaxes(-1, -2)
-            normalized = turned[..., :2] / np.maximum(turned[..., 2:], 0.05)
+            normalized, rotation = self._face_person(pixels, seen, intrinsics)
             points = None if points is None else points @ rotation.swapaxes(-1, -2)
         else:
             size = image_size[..., None, None, :]
@@ -98,7 +101,7 @@ class DCGCTProcessor(Shareable, FeatureExtractionMixin):
 
         if not self.use_joint_mask:
             normalized = _fill_from_neighbours(normalized, skeleton)
-        features = {"keypoints": np.where(np.isfinite(normalized), normalized, 0).astype(np.float32)}
+        features = {"keypoints": np.where(np.isfinite(normalized), normalized, 0).astype(np.float32, copy=False)}
         if self.use_joint_mask:
             features["joint_mask"] = seen
         if pixels.shape[1] == 1:
@@ -110,7 +113,7 @@ class DCGCTProcessor(Shareable, FeatureExtractionMixin):
                 features["root_depths"] = skeleton.origin(points)[:, 0, 2].astype(np.float32)
         if points is not None:
             features["labels"] = (points - skeleton.origin(points)).astype(np.float32)
-        return features
+        return features, rotation
 
     def post_process_pose_estimation(
         self,
@@ -125,19 +128,26 @@ class DCGCTProcessor(Shareable, FeatureExtractionMixin):
         The root is the translation that fits the pose to the keypoints. Joints that were missing take the pose's
         projection and score 0, as does a row with too few joints to lift.
         """
-        pixels, confidences, camera = self._read(keypoints, skeleton, image_size, intrinsics)
+        pixels, confidences, camera = self.read(keypoints, skeleton, image_size, intrinsics)
+        _, rotation = self.normalize(pixels, camera.intrinsics, np.array(camera.image_size))
+        middle = pixels.shape[1] // 2
+        return self.to_poses(outputs["poses"], rotation, pixels[:, middle], confidences[:, middle], camera)
+
+    def to_poses(
+        self,
+        predicted: Tensor,
+        rotation: np.ndarray | None,
+        pixels: np.ndarray,
+        confidences: np.ndarray,
+        camera: Camera,
+    ) -> Poses:
+        """From the model's poses, the rotations of `normalize`, and what `read` gave for the middle frames."""
         model_skeleton = get_skeleton(self.skeleton)
-        pose = outputs["poses"].detach().float().cpu().numpy()
+        pose = predicted.detach().float().cpu().numpy()
         if len(pose) != len(pixels):
             raise ValueError(f"The outputs hold {len(pose)} poses, but the keypoints {len(pixels)}.")
-        rays = pixels_to_rays(pixels, camera.intrinsics.astype(np.float32))
-        if self.normalization == "rays":
-            pose = pose @ _view_rotation(rays)
-        pose = centre_pose(pose, model_skeleton)
-
-        middle = pixels.shape[1] // 2
-        root = fit_root(pose, rays[:, middle])
-        pixels, confidences = pixels[:, middle], confidences[:, middle]
+        pose = centre_pose(pose if rotation is None else pose @ rotation, model_skeleton)
+        root = fit_root(pose, pixels_to_rays(pixels, camera.intrinsics.astype(np.float32)))
         seen_count = (confidences > 0).sum(-1)
         return Poses(
             keypoints_2d=np.where(np.isfinite(pixels), pixels, camera.project(pose + root[:, None])),
@@ -152,12 +162,30 @@ class DCGCTProcessor(Shareable, FeatureExtractionMixin):
             sources=(Source("", camera, len(pose)),),
         )
 
-    def _read(
+    def _face_person(self, pixels: np.ndarray, seen: np.ndarray, intrinsics: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The windows as seen by cameras that face their mean ray, and the rotations into those."""
+        count, frames, joints, _ = pixels.shape
+        lens = np.reshape(intrinsics, (-1, 4, 1)).astype(np.float32)
+        # The coordinates go before the points, since numpy is slow along a short last axis.
+        rays = np.ones((count, 3, frames * joints), np.float32)
+        rays[:, :2] = pixels.reshape(count, frames * joints, 2).swapaxes(1, 2)
+        rays[:, :2] = (rays[:, :2] - lens[:, 2:]) / lens[:, :2]
+        weights = np.ones(frames, np.float32)
+        if self.face_middle_frame:
+            weights *= ((frames // 2 + 1) / (np.abs(np.arange(frames) - frames // 2) + 0.5)) ** 3
+        direction = np.where(seen.reshape(count, 1, frames * joints), rays, 0) @ weights.repeat(joints)
+        direction[:, 2] = np.maximum(direction[:, 2], 1)
+        rotation = look_at(direction)
+        turned = rotation @ rays
+        plane = turned[:, :2] / np.maximum(turned[:, 2:], 0.05)
+        return np.stack([plane[:, 0], plane[:, 1]], -1).reshape(pixels.shape), rotation
+
+    def read(
         self,
         keypoints: ArrayLike,
-        skeleton: SkeletonLike | None,
-        image_size: Sequence[int] | None,
-        intrinsics: ArrayLike | None,
+        skeleton: SkeletonLike | None = None,
+        image_size: Sequence[int] | None = None,
+        intrinsics: ArrayLike | None = None,
     ) -> tuple[np.ndarray, np.ndarray, Camera]:
         """Checked (N, T, J, 2) pixels in the model's skeleton with NaN where missing, and (N, T, J) confidences."""
         if skeleton is None:
@@ -190,13 +218,6 @@ def centre_pose(pose: np.ndarray, skeleton: Skeleton) -> np.ndarray:
     if len(skeleton.origin_joints) > 1:
         return pose - skeleton.origin(pose)
     return np.where(np.arange(len(skeleton))[:, None] == skeleton.origin_joints[0], np.float32(0), pose)
-
-
-def _view_rotation(rays: np.ndarray) -> np.ndarray:
-    """(N, 3, 3) rotations that face the mean of each window's (N, T, J, 3) rays."""
-    direction = np.where(np.isfinite(rays).all(-1, keepdims=True), rays, 0).sum((1, 2))
-    direction[:, 2] = np.maximum(direction[:, 2], 1)
-    return look_at(direction)
 
 
 def _fill_from_neighbours(points: np.ndarray, skeleton: Skeleton) -> np.ndarray:

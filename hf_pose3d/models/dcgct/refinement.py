@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from ...core import Skeleton
 from ...core.camera import NEAREST_DEPTH
+from ..kernels import constant
 
 _HIDDEN_SIZE, _DROPOUT = 1024, 0.5
 
@@ -22,16 +23,15 @@ class DCGCTRefinement(nn.Module):
     def forward(self, poses: Tensor, rays: Tensor, root_depths: Tensor | None) -> Tensor:
         """From (B, J, 3) poses, their (B, J, 2) rays, and (B,) root depths, which are estimated where not known."""
         origin = self.skeleton.origin_joints
+        is_origin = constant([[joint in origin] for joint in range(len(self.skeleton))], poses.device, torch.bool)
         estimates = _fit_root_depth(poses.detach(), rays)
         root_depths = (
             estimates if root_depths is None else torch.where(root_depths > NEAREST_DEPTH, root_depths, estimates)
         )
-        depths = poses[..., 2:].clone()
-        if len(origin) == 1:
-            depths[:, origin] = 0
+        depths = poses[..., 2:].masked_fill(is_origin, 0) if len(origin) == 1 else poses[..., 2:]
         depths = depths + root_depths[:, None, None]
         projected = torch.cat([rays * depths, depths], -1)
-        projected = projected - projected[:, origin].mean(1, keepdim=True)
+        projected = projected - (projected * is_origin).sum(1, keepdim=True) / len(origin)
 
         hidden = self.dropout(self.fc1(torch.cat([poses, projected], -1).flatten(1)).relu())
         trust = self.fc2(hidden).float().sigmoid().unflatten(1, (-1, 2))

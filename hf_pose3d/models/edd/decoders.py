@@ -51,7 +51,9 @@ class EDDDecoderLayer(nn.Module):
     def deepened(self, previous: Tensor | None, output: Tensor) -> Tensor:
         depths = output.float() * _UPDATE_UNIT
         if self.config.pin_root_depth:
-            depths = depths - depths[..., self.origin_joints].mean(-1, keepdim=True)
+            depths = depths - torch.stack([depths[..., joint] for joint in self.origin_joints], -1).mean(
+                -1, keepdim=True
+            )
         return previous.detach() + depths if self.config.iterative_depth and previous is not None else depths
 
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ..kernels import Linear, constant, runs_eagerly_on_cpu
 from .configuration_edd import EDDConfig
 from .linear import EDDZeroLinear
 from .outputs import EDDFeatures
@@ -39,7 +40,7 @@ def deformable_attention(
     table = torch.cat(bordered, 1)
 
     def per_sample(per_level: list[int]) -> Tensor:
-        return torch.tensor(per_level, dtype=torch.int32, device=x.device).repeat_interleave(x.shape[-1] // len(shapes))
+        return constant(per_level, x.device, torch.int32)[:, None].expand(-1, x.shape[-1] // len(shapes)).flatten()
 
     heights, widths = per_sample([shape[0] for shape in shapes]), per_sample([shape[1] for shape in shapes])
     level_starts = per_sample([sum(level.shape[1] for level in bordered[:index]) for index in range(len(shapes))])
@@ -60,13 +61,15 @@ def deformable_attention(
         upper_right, lower_right = upper * rightwards, lower * rightwards
         rows = torch.cat([upper_rows, upper_rows + heads, lower_rows, lower_rows + heads], -1)
         shares = torch.cat([upper - upper_right, upper_right, lower - lower_right, lower_right], -1)
+        if torch.compiler.is_exporting():  # ONNX has no such operator, and would loop over the bags
+            return (shares[..., None, :] @ F.embedding(rows, table.view(-1, size))).flatten(2)
         sums = F.embedding_bag(
             rows.flatten(0, 2), table.view(-1, size), per_sample_weights=shares.flatten(0, 2), mode="sum"
         )
         return sums.view(batch, -1, heads * size)
 
     # Under autograd each chunk would build a gradient the size of the table.
-    if x.device.type != "cpu" or table.requires_grad or torch.compiler.is_compiling():
+    if table.requires_grad or not runs_eagerly_on_cpu(x):
         return attend(x, y, weights)
     step = max(1, _SAMPLES_PER_CHUNK // (batch * heads * x.shape[-1]))
     return torch.cat(list(map(attend, x.split(step, 1), y.split(step, 1), weights.split(step, 1))), 1)
@@ -87,8 +90,8 @@ class EDDDeformableAttention(nn.Module):
         spokes = 0.0 if self.is_pose_anchored else _spokes(*self.layout)
         self.offsets = EDDZeroLinear(config.hidden_size, 2 * math.prod(self.layout), spokes)
         self.weights = EDDZeroLinear(config.hidden_size, math.prod(self.layout))
-        self.values = nn.Linear(config.hidden_size, config.hidden_size)
-        self.output = nn.Linear(config.hidden_size, config.hidden_size)
+        self.values = Linear(config.hidden_size, config.hidden_size)
+        self.output = Linear(config.hidden_size, config.hidden_size)
 
     def forward(self, queries: Tensor, references: Tensor, features: EDDFeatures) -> Tensor:
         """(B, Q, hidden_size) queries, with (B, Q, 1 or joints, 2) references as fractions of the image."""

@@ -8,10 +8,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import AutoBackbone
 
+from ..kernels import StemPool, constant, runs_eagerly_on_cpu
 from .configuration_edd import EDDConfig
 from .layers import EDDDeformableLayer
 from .linear import EDDZeroLinear
 from .outputs import EDDFeatures
+from .padding import convolve_by_size, convolve_masked
 
 
 def _convolution(in_size: int, out_size: int, kernel_size: int) -> nn.Sequential:
@@ -59,6 +61,11 @@ class EDDEncoder(nn.Module):
     def __init__(self, config: EDDConfig) -> None:
         super().__init__()
         self.backbone = AutoBackbone.from_config(config.backbone_config)
+        if self.backbone.config.model_type == "resnet":
+            self.backbone.embedder.pooler = StemPool()
+            for module in self.backbone.modules():
+                if isinstance(module, nn.ReLU):
+                    module.inplace = True
         # Channels-last is faster, but on a CPU its threaded backward pass corrupts memory in very narrow convolutions.
         widths = [module.out_channels for module in self.backbone.modules() if isinstance(module, nn.Conv2d)]
         self.memory_format = torch.contiguous_format if any(width % 32 for width in widths) else torch.channels_last
@@ -88,38 +95,35 @@ class EDDEncoder(nn.Module):
     def _convolve(self, pixel_values: Tensor) -> list[Tensor]:
         return self.neck(self.backbone(pixel_values.contiguous(memory_format=self.memory_format)).feature_maps)
 
-    def _extract(self, pixel_values: Tensor, pixel_mask: Tensor | None) -> EDDFeatures:
+    def _convolve_batch(
+        self, pixel_values: Tensor, pixel_mask: Tensor | None
+    ) -> tuple[list[Tensor], Tensor, Tensor, bool]:
+        """The maps, the (B, L, 2) level sizes, the (B, 2) image sizes, and whether there may be padding."""
         batch, _, height, width = pixel_values.shape
-        sizes = [(width, height)]
         if pixel_mask is not None:
-            in_use = pixel_mask[:, 0].count_nonzero(1), pixel_mask[:, :, 0].count_nonzero(1)
-            sizes = list(map(tuple, torch.stack(in_use, 1).tolist()))
-        is_padded = any(size != (width, height) for size in sizes)
+            sizes = torch.stack([pixel_mask[:, 0].count_nonzero(1), pixel_mask[:, :, 0].count_nonzero(1)], 1)
+            can_mask = self.backbone.config.model_type == "resnet" and not self.training
+            if can_mask and not runs_eagerly_on_cpu(pixel_values):
+                return *convolve_masked(self._convolve, pixel_values, sizes.float()), sizes.float(), True
+            if (known := list(map(tuple, sizes.tolist()))) != [(width, height)] * batch:
+                return *convolve_by_size(self._convolve, pixel_values, known), sizes.float(), True
+        maps = self._convolve(pixel_values)
+        sizes = constant([(level.shape[-1], level.shape[-2]) for level in (pixel_values, *maps)], pixel_values.device)
+        return maps, sizes[1:].expand(batch, -1, -1), sizes[0].expand(batch, -1), False
 
-        if is_padded:
-            # Padding would leak through convolutions and norms, so each size is convolved without it.
-            by_image: dict[int, tuple[Tensor, ...]] = {}
-            for size in dict.fromkeys(sizes):
-                images = [index for index in range(batch) if sizes[index] == size]
-                maps = self._convolve(pixel_values[images, :, : size[1], : size[0]])
-                by_image.update(zip(images, zip(*maps, strict=True), strict=True))
-            ordered = [by_image[index] for index in range(batch)]
-            cells = [[(level.shape[-1], level.shape[-2]) for level in levels] for levels in ordered]
-            maps = [_pad_and_stack(level) for level in zip(*ordered, strict=True)]
-        else:
-            maps = self._convolve(pixel_values)
-            cells = [[(level.shape[-1], level.shape[-2]) for level in maps]]
-
+    def _extract(self, pixel_values: Tensor, pixel_mask: Tensor | None) -> EDDFeatures:
+        maps, level_sizes, image_sizes, is_padded = self._convolve_batch(pixel_values, pixel_mask)
         device = pixel_values.device
         shapes = [(level.shape[-2], level.shape[-1]) for level in maps]
-        level_sizes = torch.tensor(cells, dtype=torch.float32, device=device).expand(batch, -1, -1)
-        cell_sizes = torch.cat([(1 / level_sizes[:, [n]]).expand(-1, h * w, -1) for n, (h, w) in enumerate(shapes)], 1)
+        cell_sizes = torch.cat(
+            [(1 / level_sizes[:, n, None]).expand(-1, h * w, -1) for n, (h, w) in enumerate(shapes)], 1
+        )
         centres = torch.cat([_cell_centres(*shape, device) for shape in shapes]) * cell_sizes
         return EDDFeatures(
             tokens=torch.cat([level.flatten(2).transpose(1, 2) for level in maps], 1),
             shapes=shapes,
             level_sizes=level_sizes,
-            image_sizes=torch.tensor(sizes, dtype=torch.float32, device=device).expand(batch, -1),
+            image_sizes=image_sizes,
             centres=centres,
             cell_sizes=cell_sizes,
             valid=(centres < 1).all(-1) if is_padded else None,
@@ -155,8 +159,3 @@ def sine_embedding(places: Tensor, size: int) -> Tensor:
 def _cell_centres(height: int, width: int, device: torch.device) -> Tensor:
     x, y = torch.meshgrid(torch.arange(width, device=device), torch.arange(height, device=device), indexing="xy")
     return torch.stack([x, y], -1).flatten(0, 1) + 0.5
-
-
-def _pad_and_stack(maps: tuple[Tensor, ...]) -> Tensor:
-    height, width = (max(level.shape[axis] for level in maps) for axis in (-2, -1))
-    return torch.stack([F.pad(level, (0, width - level.shape[-1], 0, height - level.shape[-2])) for level in maps])

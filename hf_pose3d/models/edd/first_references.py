@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ..kernels import Linear
 from .configuration_edd import EDDConfig
 from .linear import RARE_LOGIT, EDDZeroLinear, mlp
 from .outputs import EDDFeatures, EDDStage
@@ -42,7 +43,7 @@ class EDDProposals(nn.Module):
         super().__init__()
         self.config = config
         size = config.hidden_size
-        self.projection = nn.Sequential(nn.Linear(size, size), nn.LayerNorm(size))
+        self.projection = nn.Sequential(Linear(size, size), nn.LayerNorm(size))
         self.score = EDDZeroLinear(size, 1, RARE_LOGIT)
         self.pose = mlp(size, 2 * size, 2 * size, 2 * num_joints, starts_at_zero=True)
         if config.first_references == "proposals":
@@ -58,8 +59,9 @@ class EDDProposals(nn.Module):
 
         at_peaks = self.config.first_references == "peaks"
         ranking = _demote_slopes(logits.detach(), features) if at_peaks else logits.detach()
-        # A stable sort settles ties alike with and without padding.
-        best = ranking.argsort(dim=1, descending=True, stable=True)[:, : self.config.num_queries]
+        # A stable sort settles ties alike with and without padding. ONNX's is stable without being asked.
+        order = ranking.sort(dim=1, descending=True, **({} if torch.compiler.is_exporting() else {"stable": True}))
+        best = order.indices[:, : self.config.num_queries]
         chosen = torch.arange(len(best), device=best.device)[:, None], best
         position: Tensor | float
         if at_peaks:

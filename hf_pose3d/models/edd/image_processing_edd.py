@@ -30,6 +30,7 @@ class EDDImageProcessor(Shareable, PilBackend):
         max_people: Report only the best so many; the paper keeps 10.
         threshold: The score above which a person is reported, unless a call gives another.
         large_size: A (width, height) that large images may take up, where `size` would shrink them to under half.
+        rescore: Scale a person's score by the confidence in their best joints, so that it ranks good poses first.
     """
 
     auto_classes: ClassVar = {"AutoImageProcessor": "EDDImageProcessor"}
@@ -47,6 +48,7 @@ class EDDImageProcessor(Shareable, PilBackend):
         max_people: int | None = None,
         threshold: float = 0.3,
         large_size: Sequence[int] | None = None,
+        rescore: bool = False,
         **kwargs: Any,
     ) -> None:
         if depth_axis not in ("optical", "line_of_sight"):
@@ -54,7 +56,7 @@ class EDDImageProcessor(Shareable, PilBackend):
         super().__init__(**kwargs)
         self.skeleton, self.size_divisor, self.depth_axis = skeleton_to_config(skeleton), size_divisor, depth_axis
         self.max_people, self.threshold = max_people, threshold
-        self.large_size = large_size
+        self.large_size, self.rescore = large_size, rescore
 
     def preprocess(
         self,
@@ -139,6 +141,10 @@ class EDDImageProcessor(Shareable, PilBackend):
             name: value.detach().float().cpu().numpy() for name, value in outputs.items() if torch.is_tensor(value)
         }
         all_scores = outputs["logits"].detach().float().sigmoid().cpu().numpy()
+        if self.rescore:
+            # Only the better half counts, so that someone who is half hidden loses nothing.
+            confidences = np.sort(arrays["pred_keypoint_scores"])[..., len(skeleton) // 2 :]
+            all_scores = all_scores * np.sqrt(confidences.mean(-1))
         if arrays["pred_keypoints"].shape[2] != len(skeleton):
             raise ValueError(f"The model's joints are not {skeleton.name}'s. Give the processor the model's skeleton.")
         sizes = torch.as_tensor(target_sizes).cpu().numpy()

@@ -4,6 +4,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers.modeling_layers import GradientCheckpointingLayer
 
+from ..kernels import Linear
 from .configuration_edd import EDDConfig
 from .deformable_attention import EDDDeformableAttention
 from .outputs import EDDFeatures
@@ -13,9 +14,9 @@ class EDDSelfAttention(nn.Module):
     def __init__(self, config: EDDConfig) -> None:
         super().__init__()
         self.num_heads = config.num_attention_heads
-        self.query_key = nn.Linear(config.hidden_size, 2 * config.hidden_size)
-        self.value = nn.Linear(config.hidden_size, config.hidden_size)
-        self.output = nn.Linear(config.hidden_size, config.hidden_size)
+        self.query_key = Linear(config.hidden_size, 2 * config.hidden_size)
+        self.value = Linear(config.hidden_size, config.hidden_size)
+        self.output = Linear(config.hidden_size, config.hidden_size)
         self.dropout = nn.Dropout(config.dropout)
         self.norm = nn.LayerNorm(config.hidden_size)
 
@@ -37,8 +38,8 @@ class EDDDeformableLayer(GradientCheckpointingLayer):
         super().__init__()
         self.attention = EDDDeformableAttention(config, num_levels, num_joints)
         self.attention_norm = nn.LayerNorm(config.hidden_size)
-        self.fc1 = nn.Linear(config.hidden_size, config.intermediate_size)
-        self.fc2 = nn.Linear(config.intermediate_size, config.hidden_size)
+        self.fc1 = Linear(config.hidden_size, config.intermediate_size)
+        self.fc2 = Linear(config.intermediate_size, config.hidden_size)
         self.output_norm = nn.LayerNorm(config.hidden_size)
         self.dropout = nn.Dropout(config.dropout)
 

@@ -5,10 +5,12 @@ from itertools import pairwise
 
 from torch import nn
 
+from ..kernels import Linear
+
 RARE_LOGIT = math.log(0.01 / 0.99)
 
 
-class EDDZeroLinear(nn.Linear):
+class EDDZeroLinear(Linear):
     """Starts as the constant `initial_bias`.
 
     A class of its own, since `_init_weights` is not called on a parent that owns no parameter itself.
@@ -20,5 +22,5 @@ class EDDZeroLinear(nn.Linear):
 
 
 def mlp(*sizes: int, starts_at_zero: bool = False) -> nn.Sequential:
-    hidden = [part for pair in pairwise(sizes[:-1]) for part in (nn.Linear(*pair), nn.ReLU())]
-    return nn.Sequential(*hidden, (EDDZeroLinear if starts_at_zero else nn.Linear)(sizes[-2], sizes[-1]))
+    hidden = [part for pair in pairwise(sizes[:-1]) for part in (Linear(*pair), nn.ReLU())]
+    return nn.Sequential(*hidden, (EDDZeroLinear if starts_at_zero else Linear)(sizes[-2], sizes[-1]))

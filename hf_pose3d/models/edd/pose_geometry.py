@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ..kernels import constant
 from .outputs import EDDFeatures
 
 _MIN_EXTENT = 4.0  # pixels
@@ -44,7 +45,7 @@ class EDDHeatmapSnap(nn.Module):
         extent = pose_shape(keypoints, features.image_sizes)[1]
         radius = (self.radius * extent / features.image_sizes[:, None, None]).maximum(1 / cells)
 
-        to_grid = 2 * cells / cells.new_tensor([width, height])
+        to_grid = 2 * cells / constant([width, height], cells.device)
         grid = (keypoints * to_grid - 1).transpose(1, 2)[..., None, :] + (radius * to_grid * window)[:, None]
         heat = F.grid_sample(heatmaps.sigmoid().flatten(0, 1)[:, None], grid.flatten(0, 1), align_corners=False)
         heat = heat.view(batch, joints, -1, len(window))

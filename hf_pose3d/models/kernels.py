@@ -1,0 +1,63 @@
+"""Standard layers that choose a faster CPU kernel. They keep no state, so there is nothing to go stale or be saved."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+_MIN_PRODUCT = 1 << 20  # multiply-adds, below which oneDNN's set-up costs more than its kernel saves
+_HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+
+
+def runs_eagerly_on_cpu(values: Tensor) -> bool:
+    """Whether tuning for a CPU applies. A compiler or an exporter is given the plain computation."""
+    return values.is_cpu and not torch.compiler.is_compiling()
+
+
+def constant(values: Any, device: torch.device, dtype: torch.dtype = torch.float32) -> Tensor:
+    """Python numbers on a device. `torch.tensor(..., device=)` would wait for all the work that a GPU has queued."""
+    return torch.tensor(values, dtype=dtype).to(device, non_blocking=True)
+
+
+def linear(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`F.linear`. In float32 that is MKL's, which reaches under half of oneDNN's speed on AMD processors."""
+    product = values.numel() * weight.shape[0]
+    if not (
+        runs_eagerly_on_cpu(values)
+        and product >= _MIN_PRODUCT
+        and _HAS_ONEDNN
+        and values.dtype == weight.dtype == torch.float32
+        and not torch.is_autocast_enabled("cpu")
+    ):
+        return F.linear(values, weight, bias)
+    if not torch.is_grad_enabled():
+        return torch.ops.mkldnn._linear_pointwise.default(values, weight, bias, "none", [], "")
+    if product < 16 * _MIN_PRODUCT:
+        return F.linear(values, weight, bias)
+    # That kernel has no gradient, so the rows become the pixels of an image under a 1x1 convolution.
+    image = values.reshape(1, 1, -1, values.shape[-1]).contiguous().permute(0, 3, 1, 2)
+    result = torch.mkldnn_convolution(image, weight[..., None, None], bias, (0, 0), (1, 1), (1, 1), 1)
+    return result.permute(0, 2, 3, 1).reshape(*values.shape[:-1], -1)
+
+
+class Linear(nn.Linear):
+    def forward(self, values: Tensor) -> Tensor:
+        return linear(values, self.weight, self.bias)
+
+
+class StemPool(nn.MaxPool2d):
+    """ResNet's pooling. torch's CPU kernel also finds where each maximum was, which only a gradient needs."""
+
+    def __init__(self) -> None:
+        super().__init__(kernel_size=3, stride=2, padding=1)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        if maps.requires_grad or not runs_eagerly_on_cpu(maps):
+            return super().forward(maps)
+        for _ in range(2):
+            between, maps = maps[:, :, 1::2], maps[:, :, ::2].clone()
+            maps[:, :, : between.shape[2]].clamp_min_(between)
+            maps[:, :, 1:].clamp_min_(between[:, :, : maps.shape[2] - 1])
+            maps = maps.transpose(2, 3)
+        return maps

@@ -1,0 +1,19 @@
+# The bundled video lifter: dcgct-body with the video embedding, on the same motion capture.
+extends: dcgct-body
+model: dcgct-body
+config:
+  num_frames: 27
+  frame_rate: 30
+  sequence_embedding_size: 192
+augmentation:
+  pixel_noise: 0.11
+  joint_dropout: 0.2
+  truncation: 0.08
+  hidden_legs: 0.05
+  speed: 0.25
+  gaps: 0.7
+  short_windows: 0.45
+max_steps: 6000
+learning_rate: 2.5e-3
+decay_fraction: 0.8
+seed: 1
