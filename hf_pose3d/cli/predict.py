@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
             print(f"warning: {problem.message}", file=sys.stderr)
         return 0 if save_all(on_skeleton(poses), args.output) and poses.sources[0].is_complete else 1
 
-    results = _estimate_photos(lambda photo: steps(estimate(photo)), inputs, processes)
+    results = [steps(poses) for poses in _estimate_photos(estimate, inputs, processes)]
     # Only the writer reports failure: the launcher would stop it as soon as another process did.
     if not processes.is_main_process:
         return 0
@@ -55,13 +55,15 @@ def run(args: argparse.Namespace) -> int:
     return 0 if is_saved and len(results) == len(inputs) else 1
 
 
-def _estimate_photos(estimate: Callable[[Path], Poses], photos: list[Path], processes: PartialState) -> list[Poses]:
+def _estimate_photos(estimate: partial[Poses], photos: list[Path], processes: PartialState) -> list[Poses]:
     is_quiet = len(photos) == 1 or not processes.is_main_process
+    own = photos[processes.process_index :: processes.num_processes]
+    jobs = estimate.func.deferred(own, **estimate.keywords)  # type: ignore[attr-defined]
 
     def attempt(index: int) -> Poses | None:
         progress.update(min(processes.num_processes, len(photos) - index))
         try:
-            poses = estimate(photos[index])
+            [poses] = next(jobs)()
         except (ValueError, OSError) as error:
             progress.write(f"error: {error}", sys.stderr)
             return None
@@ -74,7 +76,7 @@ def _estimate_photos(estimate: Callable[[Path], Poses], photos: list[Path], proc
     return [poses for poses in results if poses is not None]
 
 
-def _load_estimator(args: argparse.Namespace, device: Any) -> tuple[Callable[[Any], Poses], Callable[[Poses], Poses]]:
+def _load_estimator(args: argparse.Namespace, device: Any) -> tuple[partial[Poses], Callable[[Poses], Poses]]:
     """A function from a picture to poses, and one that puts poses on the skeleton that was asked for."""
     options = {"threshold": args.threshold, "intrinsics": args.intrinsics}
     if args.keypoint_model:

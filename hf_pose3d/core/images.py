@@ -26,6 +26,11 @@ def to_rgb(image: Any) -> Image.Image:
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
+def resize(image: Image.Image, size: tuple[int, int]) -> Image.Image:
+    """Bilinear, after averaging whole blocks of pixels, which is several times faster for a large image."""
+    return image.resize(size, Image.Resampling.BILINEAR, reducing_gap=1)
+
+
 def _check_size(width: int, height: int) -> None:
     if not 0 < width * height <= MAX_PIXELS:
         raise ValueError(f"An image must have 1 pixel to {MAX_PIXELS // 10**6} megapixels; this is {width}x{height}.")

@@ -10,7 +10,7 @@ from datasets import Dataset, concatenate_datasets
 from PIL import Image
 
 from ..core import Camera, Skeleton, get_skeleton
-from ..core.images import to_rgb
+from ..core.images import resize, to_rgb
 from ..models.edd import EDDImageProcessor
 from ..models.edd.people import People
 from .batches import EVERYTHING, Samples
@@ -62,7 +62,7 @@ class ImageSamples(Samples):
             if size[0] < image.width and size[1] < image.height:
                 scaling = np.diag(np.divide(size, image.size)) @ np.eye(2, 3)
                 people = people.transformed(scaling, self.skeleton)
-                image = image.resize(size, Image.Resampling.BILINEAR, reducing_gap=3)
+                image = resize(image, size)
             crop, people = self.augmentation(image, people, self.skeleton, side, own_rng)
             crops.append(crop)
             labels.append({name: torch.from_numpy(values) for name, values in people.to_labels(crop.size).items()})

@@ -1,5 +1,6 @@
 """Photos on disk."""
 
+import threading
 import warnings
 from os import PathLike
 from pathlib import Path
@@ -12,6 +13,7 @@ from ..core.images import MAX_PIXELS, to_rgb
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM")
 # HEIC is listed so that a phone's photos are reported as unreadable rather than passed over.
 PHOTO_SUFFIXES = {f".{name.lower()}" for name in _FORMATS} | {".jpg", ".jfif", ".tif", ".pgm", ".heic"}
+_WARNING_FILTERS = threading.Lock()  # all threads share them
 
 
 def read_image(path: str | PathLike[str]) -> Image.Image:
@@ -19,11 +21,10 @@ def read_image(path: str | PathLike[str]) -> Image.Image:
     if not Path(path).is_file():
         raise FileNotFoundError(f"There is no file {path}.")
     try:
-        with (
-            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
-            open(path, "rb") as file,
-        ):
-            image = to_rgb(Image.open(file, formats=_FORMATS))
+        with open(path, "rb") as file:
+            with _WARNING_FILTERS, warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+                opened = Image.open(file, formats=_FORMATS)
+            image = to_rgb(opened)
             image.load()
             return image
     except Image.DecompressionBombError as error:

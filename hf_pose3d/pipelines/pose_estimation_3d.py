@@ -1,12 +1,15 @@
 """`pipeline("pose-estimation-3d")`: photos and videos to the 3D poses of everyone in them."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
+import torch
 from numpy.typing import ArrayLike
 from torch.utils.data import Dataset
 
@@ -20,6 +23,7 @@ from .base import MOTION_OPTIONS, PosePipeline, check_fps
 from .footage import estimate_live, estimate_video
 
 _VIDEO_OPTIONS = {"start", "end", "stride"}
+_MOST_READERS = 4  # each holds a decoded photo
 
 
 class PoseEstimation3DPipeline(PosePipeline):
@@ -51,11 +55,8 @@ class PoseEstimation3DPipeline(PosePipeline):
             return self.run_single([image], before, during, after)[0]
 
         def stream(inputs: Iterable[Any]) -> Iterator[Poses]:
-            # An ONNX model takes no padding.
-            size = 1 if isinstance(self.runner, OnnxRunner) else batch_size or self._batch_size or 1
-            remaining = iter(inputs)
-            while batch := list(islice(remaining, size)):
-                yield from map(steps, self.run_single(batch, before, during, after))
+            for job in self._jobs(inputs, batch_size or self._batch_size or 1, before, during, after):
+                yield from map(steps, job())
 
         if is_video(images):
             return estimate_video(estimate, VideoReader(images, **span), steps)
@@ -72,6 +73,32 @@ class PoseEstimation3DPipeline(PosePipeline):
         if isinstance(images, Iterator | Dataset):
             return stream(images)  # type: ignore[arg-type]
         return next(stream([images]))
+
+    def deferred(self, images: Sequence[Any], **options: Any) -> Iterator[Callable[[], list[Poses]]]:
+        """A function for each image, so that the caller can go on after one that fails."""
+        return self._jobs(images, 1, *self._resolve_options(options))
+
+    def _jobs(
+        self, images: Iterable[Any], batch_size: int, *options: dict[str, Any]
+    ) -> Iterator[Callable[[], list[Poses]]]:
+        """A function for each batch. Decoding takes one core and the model all, so files are decoded side by side."""
+        before, during, after = options
+        batch_size = 1 if isinstance(self.runner, OnnxRunner) else batch_size  # it takes no padding
+
+        def finish(prepare: Callable[[], dict[str, Any]]) -> list[Poses]:
+            return self.postprocess(self.forward(prepare(), **during), **after)
+
+        remaining = iter(images)
+        batches = iter(lambda: list(islice(remaining, batch_size)), [])
+        # An iterator may be live, so nothing is taken from it ahead of time.
+        if not isinstance(images, Sequence) or len(images) <= batch_size:
+            yield from (partial(finish, partial(self.preprocess, batch, **before)) for batch in batches)
+            return
+        readers = min(torch.get_num_threads(), _MOST_READERS)
+        with ThreadPoolExecutor(readers) as pool:
+            while group := [pool.submit(self.preprocess, batch, **before) for batch in islice(batches, readers)]:
+                wait(group)
+                yield from (partial(finish, future.result) for future in group)
 
     def preprocess(self, images: list[Any], size: Mapping[str, int] | None = None) -> dict[str, Any]:
         names = [fspath(image) if isinstance(image, str | PathLike) else None for image in images]

@@ -1,6 +1,8 @@
 """Photos to 3D in three steps, as in Fig. 9 of DC-GCT's paper: boxes, a 2D pose model, the lifter."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from os import PathLike, fspath
 from typing import Any
 
@@ -57,6 +59,10 @@ class TopDownPose3D:
         return replace(
             poses, scores=scores * (poses.scores > 0), frame=np.zeros(len(poses)), sources=(Source(name, poses.camera),)
         )
+
+    def deferred(self, images: Sequence[Any], **options: Any) -> Iterator[Callable[[], list[Poses]]]:
+        """A function for each image, as the pipeline has."""
+        return (partial(lambda image: [self(image, **options)], image) for image in images)
 
     def _find_people(self, picture: Image.Image, threshold: float | None) -> tuple[np.ndarray, np.ndarray]:
         found = self.detect(picture, **({} if threshold is None else {"threshold": threshold}))

@@ -11,7 +11,7 @@ from transformers import BatchFeature, PilBackend
 from transformers.image_utils import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
 from ...core import Camera, Poses, Skeleton, SkeletonLike, Source, get_skeleton, skeleton_to_config
-from ...core.images import to_rgb
+from ...core.images import resize, to_rgb
 from ...hub.mixins import Shareable
 from .outputs import EDDPose3DOutput
 from .people import DepthAxis, People, to_camera_frame
@@ -77,10 +77,7 @@ class EDDImageProcessor(Shareable, PilBackend):
         pictures = [to_rgb(image) for image in (images if is_batch else [images])]
         if not pictures:
             raise ValueError("There are no images to process.")
-        resized = [
-            picture.resize(self.input_size(picture.size, size), Image.Resampling.BILINEAR, reducing_gap=3)
-            for picture in pictures
-        ]
+        resized = [resize(picture, self.input_size(picture.size, size)) for picture in pictures]
         inputs = BatchFeature(self.stack(resized), tensor_type=return_tensors)
         if annotations is not None:
             entries: Any = annotations
@@ -106,7 +103,8 @@ class EDDImageProcessor(Shareable, PilBackend):
         for index, picture in enumerate(pictures):
             length = picture.width * 3
             rows = np.asarray(picture).reshape(picture.height, length)
-            values[index, : picture.height, :length] = rows * (scale[:length] / 255) - (mean * scale)[:length]
+            own = np.multiply(rows, scale[:length] / 255, out=values[index, : picture.height, :length])
+            own -= (mean * scale)[:length]
             mask[index, : picture.height, : picture.width] = True
         return {"pixel_values": values.reshape(-1, height, width, 3).transpose(0, 3, 1, 2), "pixel_mask": mask}
 

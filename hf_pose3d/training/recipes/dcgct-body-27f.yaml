@@ -1,6 +1,5 @@
 # The bundled video lifter: dcgct-body with the video embedding, on the same motion capture.
-extends: dcgct-body
-model: dcgct-body
+extends: dcgct-body-continued
 config:
   num_frames: 27
   frame_rate: 30
@@ -14,6 +13,4 @@ augmentation:
   gaps: 0.7
   short_windows: 0.45
 max_steps: 6000
-learning_rate: 2.5e-3
-decay_fraction: 0.8
-seed: 1
+seed: 5

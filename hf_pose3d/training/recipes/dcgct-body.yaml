@@ -18,9 +18,9 @@ augmentation:
     ankle: [0.94, 1.12]
     spine: [0.8, 1.1]
     neck: [0.76, 1.04]
-    shoulder: [0.66, 1.04]
-    elbow: [0.96, 1.22]
-    wrist: [0.98, 1.15]
+    shoulder: [0.76, 1.08]
+    elbow: [0.92, 1.16]
+    wrist: [0.95, 1.15]
     nose: [0.85, 1.1]
     head_top: [0.88, 1.08]
   joint_shifts:
@@ -30,16 +30,14 @@ augmentation:
     head_top: [-0.05, 0.02]
   joint_jitter: 0.011
   loose_joints: {spine: 0.04, neck: 0.022, head_top: 0.025, nose: 0.015, hip: 0.015}
-  low_pose_repeats: 2
-  unusual_pose_repeats: 3
+  low_pose_repeats: 3
   lean: 35
   distance: [1.7, 12]
   focal_error: 0.25
   pixel_noise: 0.04
-  input_skeletons: {coco17: 0.35, h36m17: 0.15, mupots17: 0.25, body25: 0.05}
-  joint_dropout: 0.45
-  truncation: 0.12
-  hidden_legs: 0.14
+  input_skeletons: {coco17: 0.4, h36m17: 0.15, mupots17: 0.15, body25: 0.05}
+  joint_dropout: 0.35
+  truncation: 0.2
 optimizer: muon
 learning_rate: 3e-3
 weight_decay: 0.02
