@@ -78,7 +78,7 @@ class VideoReader:
         if not self.path.is_file():
             raise FileNotFoundError(f"There is no file {self.path}.")
         try:
-            container = av.open(str(self.path.resolve()), container_options=_CONTAINERS, metadata_errors="replace")
+            container = av.open(str(self.path.resolve()), container_options=_CONTAINERS)
         except av.FFmpegError as error:
             raise ValueError(f"{self.path} is not a readable video; an MP4 that was cut off has no index.") from error
         if not container.streams.video:
@@ -94,10 +94,10 @@ def write_video(images: Iterable[tuple[float, Image.Image]], path: Path, fps: fl
     tick = Fraction(1, 90_000)
     with atomic_output(path) as staged, av.open(str(staged), "w", format="mp4") as container:
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), {"preset": "veryfast"})
-        stream.pix_fmt, stream.codec_context.time_base = "yuv420p", tick
+        stream.cctx.pix_fmt, stream.cctx.time_base = "yuv420p", tick
         for index, (time, image) in enumerate(images):
             if index == 0:
-                stream.width, stream.height = image.size
+                stream.cctx.width, stream.cctx.height = image.size
             frame = av.VideoFrame.from_image(image)
             frame.pts, frame.time_base = round(time / tick), tick
             container.mux(stream.encode(frame))

@@ -23,7 +23,7 @@ def write_clip(path, images, stamps=None, rotation=0):
     """At 10 frames a second, unless `stamps` say which tenths."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream(CODECS[path.suffix[1:]], 10, {"g": "2"})
-        stream.width, stream.height = images[0].size
+        stream.cctx.width, stream.cctx.height = images[0].size
         if rotation:
             stream.set_display_rotation(rotation)
         for stamp, image in zip(stamps or range(len(images)), images, strict=True):
@@ -50,6 +50,12 @@ def test_rotation_is_applied_and_uneven_timestamps_are_kept(tmp_path):
     )
     assert [frame.time for frame in frames] == pytest.approx([0, 0.1, 0.5])
     assert np.abs(np.asarray(frames[0].image, float) - np.asarray(upright)).mean() < 5
+
+
+def test_tags_that_are_not_utf8_do_no_harm(tmp_path):
+    path = write_clip(tmp_path / "old.avi", pan(2))
+    path.write_bytes(path.read_bytes().replace(b"Lavf", "Läuf".encode("latin-1")))
+    assert len(list(VideoReader(path))) == 2
 
 
 def test_a_video_becomes_one_track_and_a_movie_of_it(estimate, tmp_path):
