@@ -19,6 +19,8 @@ class PoseAugmentation:
     Attributes:
         flip: The chance of a mirror image.
         bone_scales: A range of factors on the bone that ends at each joint.
+        straightening: The chance that the bone that ends at each joint turns most of the way into line with its
+            parent. Retargeted capture seldom has a quite straight limb, and real people often do.
         joint_shifts: A range of metres by which a joint alone slides along its bone: datasets disagree on its place.
         joint_jitter: Deviation of each joint, in metres.
         loose_joints: Larger deviations, for joints that no landmark of the body pins down.
@@ -42,6 +44,7 @@ class PoseAugmentation:
 
     flip: float = 0.5
     bone_scales: dict[str, list[float]] = field(default_factory=dict)
+    straightening: dict[str, float] = field(default_factory=dict)
     joint_shifts: dict[str, list[float]] = field(default_factory=dict)
     joint_jitter: float = 0.0
     loose_joints: dict[str, float] = field(default_factory=dict)
@@ -68,12 +71,18 @@ class PoseAugmentation:
         count = len(points)
         scales = {part: rng.uniform(low, high, (count, 1, 1)) for part, (low, high) in self.bone_scales.items()}
         shifts = {part: rng.uniform(low, high, (count, 1, 1)) for part, (low, high) in self.joint_shifts.items()}
+        pulls = {
+            part: rng.uniform(0.4, 1, (count, 1, 1)) * (rng.random((count, 1, 1)) < chance)
+            for part, chance in self.straightening.items()
+        }
         varied, slides = points.copy(), np.zeros_like(points)
         for parent, child in skeleton.bones:
             part = skeleton.part_names[child]
             bone = points[:, :, child] - points[:, :, parent]
+            if part in pulls:
+                bone = _turned_towards(bone, points[:, :, parent] - points[:, :, skeleton.parents[parent]], pulls[part])
             varied[:, :, child] = varied[:, :, parent] + bone * scales.get(part, 1)
-            slides[:, :, child] = shifts.get(part, 0) * bone / (np.linalg.norm(bone, axis=-1, keepdims=True) + 1e-9)
+            slides[:, :, child] = shifts.get(part, 0) * bone / _length(bone)
         # Some datasets' joints are cleaner than others'.
         deviations = np.array([[self.loose_joints.get(part, self.joint_jitter)] for part in skeleton.part_names])
         jitter = deviations * rng.uniform(0.3, 1.5, (count, 1, 1, 1))
@@ -147,3 +156,12 @@ class PoseAugmentation:
         # Something must be left to lift.
         is_kept[:, frames // 2] |= is_kept.any(1).sum(1, keepdims=True) < joints // 2
         return np.where(is_kept[..., None], pixels, np.nan)
+
+
+def _length(vectors: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-9
+
+
+def _turned_towards(bone: np.ndarray, target: np.ndarray, share: np.ndarray) -> np.ndarray:
+    between = (1 - share) * bone / _length(bone) + share * target / _length(target)
+    return between * _length(bone) / _length(between)

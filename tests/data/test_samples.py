@@ -63,6 +63,22 @@ def test_windows_stay_within_their_clip(tmp_path, rng, fps, rows):
     np.testing.assert_allclose(pixels[:, :, :17], np.load(path)["keypoints_2d"][rows], rtol=1e-6)
 
 
+def test_straightening_opens_the_elbow_and_keeps_the_bones(rng):
+    points = random_people(50, rng)[:, None]
+    varied = PoseAugmentation(straightening={"wrist": 1}).vary_body(points, BODY, rng)
+    arm = [BODY.index(f"left_{part}") for part in ("shoulder", "elbow", "wrist")]
+    before, after = (np.diff(own[:, 0, arm], axis=1) for own in (points, varied))
+    np.testing.assert_allclose(np.linalg.norm(after, axis=-1), np.linalg.norm(before, axis=-1), atol=1e-6)
+    assert (after.prod(1).sum(-1) > before.prod(1).sum(-1)).all()
+
+
+def test_interrupted_windows_are_of_every_kind_and_keep_a_pose(rng):
+    seen = np.isfinite(PoseAugmentation(gaps=0.5, short_windows=0.5).interrupt(np.ones((400, 27, 21, 2)), rng)[..., 0])
+    frames = seen.any(2)
+    assert seen.all((1, 2)).any() and (frames.sum(1) == 1).any()
+    assert (frames[:, :14].all(1) & ~frames[:, 14:].any(1)).any() and (seen.any(1).sum(1) >= 10).all()
+
+
 def test_labels_follow_the_pixels_through_augmentation(rng):
     person, processor = random_people(1, rng, 0, (3, 3)), EDDImageProcessor("body")
     image, entry = scene(person, (300, 300))

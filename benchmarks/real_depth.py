@@ -1,0 +1,104 @@
+"""One camera's 3D against that of four, on real footage: the balancing trial of Pose2Sim's demonstration.
+
+The reference is model-labelled: OpenPose's keypoints of the four views, triangulated.
+"""
+
+import argparse
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+import numpy as np
+
+from hf_pose3d import Poses, get_skeleton
+from hf_pose3d.core.camera import project
+from hf_pose3d.evaluation import mpjpe, pa_mpjpe
+from hf_pose3d.formats.keypoints import read_keypoints
+from hf_pose3d.formats.video import VideoReader
+from hf_pose3d.pipelines.base import load_pipeline
+
+LIMBS, HIPS = slice(5, 17), [11, 12]  # in COCO's order, with which OpenPose's BODY_25B and `body` begin
+STRIDE = 5  # of the frames that the photo model sees
+
+
+class View(NamedTuple):
+    video: VideoReader
+    keypoints: np.ndarray
+    intrinsics: np.ndarray
+    from_world: np.ndarray
+
+
+def read_views(trial: Path, calibration: Path) -> list[View]:
+    """Qualisys gives pixels in 64ths, and its cameras look along -z with y up."""
+    views = []
+    for camera in ElementTree.parse(calibration).iterfind("cameras/camera"):
+        name, fields = f"cam{len(views) + 1:02d}", {key: value for part in camera for key, value in part.attrib.items()}
+        lens = np.array([float(fields[f"{part}{axis}"]) for part in ("focalLength", "centerPoint") for axis in "UV"])
+        turn = np.array([[float(fields[f"r{row}{column}"]) for column in "123"] for row in "123"]) * [[1], [-1], [-1]]
+        from_world = np.column_stack([turn, -turn @ [float(fields[axis]) / 1000 for axis in "xyz"]])
+        [recording] = read_keypoints(trial / "pose-associated" / f"{name}_json")
+        keypoints = np.zeros((recording.frames.max() + 1, *recording.keypoints.shape[1:]))
+        keypoints[recording.frames] = recording.keypoints
+        views.append(View(VideoReader(trial / "videos" / f"{name}.mp4"), keypoints, lens / 64, from_world))
+    return views
+
+
+def triangulate(views: list[View]) -> np.ndarray:
+    """(T, J, 4) homogeneous points, by least squares with the views weighted by their confidence."""
+    equations = []
+    for _, keypoints, intrinsics, from_world in views:
+        rays = (keypoints[..., :2] - intrinsics[2:]) / intrinsics[:2]
+        equations.append((rays[..., None] * from_world[2] - from_world[:2]) * keypoints[..., 2:, None] ** 2)
+    points = np.linalg.svd(np.concatenate(equations, -2))[2][..., -1, :]
+    return points / points[..., 3:]
+
+
+def report(title: str, results: list[Poses], truth: np.ndarray) -> None:
+    poses = Poses.concatenate(results).to_skeleton(get_skeleton("coco17"))
+    points = np.stack([poses.keypoints_3d + poses.root[:, None], truth[:, :17]])
+    hips = points[:, :, HIPS].mean(2, keepdims=True)
+    pair, depth_error = (points - hips)[:, :, LIMBS], 100 * np.median(np.abs(hips[0, ..., 2] / hips[1, ..., 2] - 1))
+    print(f"{title}: MPJPE {mpjpe(*pair):.1f}, PA-MPJPE {pa_mpjpe(*pair):.1f}, root depth {depth_error:.1f} %")
+
+
+def measure_photo_model(views: list[View], truths: np.ndarray, model: str, lifter: str) -> None:
+    estimate, lift = load_pipeline("pose-estimation-3d", model), load_pipeline("pose-lifting", lifter)
+    own, lifted = [], []
+    for view, truth in zip(views, truths, strict=True):
+        for frame in islice(view.video, 0, None, STRIDE):
+            poses = estimate(frame.image, intrinsics=view.intrinsics)
+            gaps = np.abs(poses.keypoints_2d[:, LIMBS] - project(truth[frame.number, LIMBS], view.intrinsics))
+            own.append(person := poses[[gaps.mean((1, 2)).argmin()]])
+            keypoints = np.dstack([person.keypoints_2d, person.keypoint_scores >= 0.2])
+            lifted.append(lift(keypoints, skeleton="body", image_size=frame.image.size, intrinsics=view.intrinsics))
+    for title, results in ((f"{model}'s own depth", own), ("lifting its joints", lifted)):
+        report(title, results, np.concatenate(truths[:, ::STRIDE]))
+
+
+def measure_lifter(views: list[View], truths: np.ndarray, name: str) -> None:
+    lift, options = load_pipeline("pose-lifting", name), {"skeleton": "body25b", "image_size": (1088, 1920)}
+    results = [
+        lift(view.keypoints, intrinsics=view.intrinsics, fps=view.video.fps, smooth=False, **options) for view in views
+    ]
+    report(f"{name} on OpenPose's keypoints", results, np.concatenate(truths))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("trial", type=Path, help="the folder with videos/ and pose-associated/")
+    parser.add_argument("calibration", type=Path, help="Calib.qca.txt")
+    parser.add_argument("--model", default="edd-small")
+    parser.add_argument("--lifter", nargs="+", default=["dcgct-body", "dcgct-body-27f"])
+    args = parser.parse_args()
+    cameras = read_views(args.trial, args.calibration)
+    references = np.stack([triangulate(cameras) @ view.from_world.T for view in cameras])
+    misses = [
+        project(own, view.intrinsics) - view.keypoints[..., :2] for own, view in zip(references, cameras, strict=True)
+    ]
+    print(
+        f"The reference projects onto the keypoints within {np.median(np.linalg.norm(misses, axis=-1)):.1f} px (median)"
+    )
+    measure_photo_model(cameras, references, args.model, args.lifter[0])
+    for checkpoint in args.lifter:
+        measure_lifter(cameras, references, checkpoint)

@@ -1,0 +1,17 @@
+# The bundled photo model's later stages. Give the last stage's folder as --model, and a new --seed.
+# Data, in this order: prepare_coco.py --lifter dcgct-body, prepare_lspet.py and render_scenes.py.
+extends: edd-small
+model: edd-small
+backbone: null
+processor:
+  size: {shortest_edge: 512, longest_edge: 640}
+  rescore: true
+data_weights: [0.68, 0.17, 0.15]
+muon_convolutions: true
+batch_size: 32
+max_steps: 2000
+warmup_steps: 20
+decay_fraction: 1
+ema_decay: 0.98
+save_every: 50
+seed: 3
