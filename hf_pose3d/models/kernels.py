@@ -6,7 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-_MIN_PRODUCT = 1 << 20  # multiply-adds, below which oneDNN's set-up costs more than its kernel saves
+# Below so many multiply-adds or rows, oneDNN's set-up and its repacking of the weights cost more than its kernel saves.
+_MIN_PRODUCT, _MIN_ROWS = 1 << 21, 64
+_MIN_GELU = 1 << 13
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
 
 
@@ -22,10 +24,10 @@ def constant(values: Any, device: torch.device, dtype: torch.dtype = torch.float
 
 def linear(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`F.linear`. In float32 that is MKL's, which reaches under half of oneDNN's speed on AMD processors."""
-    product = values.numel() * weight.shape[0]
     if not (
         runs_eagerly_on_cpu(values)
-        and product >= _MIN_PRODUCT
+        and values.numel() >= _MIN_ROWS * weight.shape[1]
+        and (product := values.numel() * weight.shape[0]) >= _MIN_PRODUCT
         and _HAS_ONEDNN
         and values.dtype == weight.dtype == torch.float32
         and not torch.is_autocast_enabled("cpu")
@@ -33,12 +35,19 @@ def linear(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
         return F.linear(values, weight, bias)
     if not torch.is_grad_enabled():
         return torch.ops.mkldnn._linear_pointwise.default(values, weight, bias, "none", [], "")
-    if product < 16 * _MIN_PRODUCT:
+    if product < 8 * _MIN_PRODUCT:
         return F.linear(values, weight, bias)
     # That kernel has no gradient, so the rows become the pixels of an image under a 1x1 convolution.
     image = values.reshape(1, 1, -1, values.shape[-1]).contiguous().permute(0, 3, 1, 2)
     result = torch.mkldnn_convolution(image, weight[..., None, None], bias, (0, 0), (1, 1), (1, 1), 1)
     return result.permute(0, 2, 3, 1).reshape(*values.shape[:-1], -1)
+
+
+def gelu(values: Tensor) -> Tensor:
+    """`F.gelu`. A contiguous tensor goes to oneDNN, whose set-up takes longer than a small one's whole work."""
+    if runs_eagerly_on_cpu(values) and values.numel() < _MIN_GELU:
+        return F.gelu(values.mT).mT
+    return F.gelu(values)
 
 
 class Linear(nn.Linear):

@@ -16,6 +16,7 @@ Session = Callable[[dict[str, Tensor]], dict[str, Any]]
 
 class DCGCTGraph(nn.Module):
     quantized_scope = "model.layers."
+    rows_per_task = 16
 
     def __init__(self, model: DCGCTModel) -> None:
         super().__init__()
@@ -54,6 +55,7 @@ class DCGCTGraph(nn.Module):
 
 class EDDGraph(nn.Module):
     quantized_scope = "model.model.encoder.layers."
+    rows_per_task = None
 
     def __init__(self, model: EDDForPose3D) -> None:
         super().__init__()

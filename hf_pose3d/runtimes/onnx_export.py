@@ -82,6 +82,7 @@ def _rows(outputs: tuple[Tensor, ...]) -> Tensor:
 def _quantize(path: Path, nodes: list[str]) -> None:
     quantization, exported = import_extra("onnxruntime.quantization", "onnx"), import_extra("onnx", "onnx").load(path)
     del exported.graph.value_info[:]
+    nodes = [*nodes, *(f"{name}_MatMul" for name in nodes)]  # what the quantiser calls the product within a Gemm
     quantization.quantize_dynamic(exported, path, ["MatMul"], per_channel=True, nodes_to_quantize=nodes)
 
 

@@ -34,7 +34,7 @@ class OnnxRunner:
             if not path.exists():
                 logging.getLogger(__name__).warning("Exporting these weights to ONNX, once. It may take a minute.")
                 export_onnx(self.model, path, int8=self.runtime == "int8")
-        session = OnnxSession(path, self.model.device)
+        session = OnnxSession(path, self.model.device, self.graph.rows_per_task)
         if session.digest != digest:
             raise ValueError(f"{path} was not exported from this model's weights. Name its model, or export it again.")
         self.session, self.weights = session, _WeightWatch(self.model)

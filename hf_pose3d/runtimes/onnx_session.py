@@ -2,9 +2,12 @@
 
 import hashlib
 import json
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -25,25 +28,42 @@ def model_digest(model: Any) -> str:
 
 
 class OnnxSession:
-    def __init__(self, path: Path, device: torch.device) -> None:
-        runtime = import_extra("onnxruntime", "onnx")
-        options = runtime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 3
-        providers: list[Any] = ["CPUExecutionProvider"]
-        if device.type == "cuda" and "CUDAExecutionProvider" in runtime.get_available_providers():
-            providers.insert(0, ("CUDAExecutionProvider", {"device_id": device.index or 0}))
-        try:
-            self.session = runtime.InferenceSession(path, options, providers)
-        except Exception as error:  # its error types share no narrower base
-            raise OSError(f"{path} cannot be opened as an ONNX model: {str(error).splitlines()[0]}") from error
+    def __init__(self, path: Path, device: torch.device, rows_per_task: int | None = None) -> None:
+        """With `rows_per_task`, a CPU's threads share the batch and not each operation, which may be too brief."""
+        self.rows_per_task = rows_per_task if device.type == "cpu" else None
+        self.session = _open(path, device, 1 if self.rows_per_task else torch.get_num_threads())
         self.input_names = [value.name for value in self.session.get_inputs()]
         self.output_names = [value.name for value in self.session.get_outputs()]
         self.digest = self.session.get_modelmeta().custom_metadata_map.get(DIGEST_KEY)
 
     def __call__(self, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
-        feed = {name: _as_array(inputs[name]) for name in self.input_names}
-        device, outputs = inputs[self.input_names[0]].device, self.session.run(None, feed)
-        return {name: torch.from_numpy(own).to(device) for name, own in zip(self.output_names, outputs, strict=True)}
+        first = inputs[self.input_names[0]]
+        outputs = self._run({name: _as_array(inputs[name]) for name in self.input_names}, first.shape[0])
+        return {
+            name: torch.from_numpy(own).to(first.device) for name, own in zip(self.output_names, outputs, strict=True)
+        }
+
+    def _run(self, feed: dict[str, np.ndarray], count: int) -> list[np.ndarray]:
+        if (size := self.rows_per_task or count) >= count:
+            return self.session.run(None, feed)
+        tasks = ({name: rows[start : start + size] for name, rows in feed.items()} for start in range(0, count, size))
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            return list(map(np.concatenate, zip(*pool.map(partial(self.session.run, None), tasks), strict=True)))
+
+
+def _open(path: Path, device: torch.device, threads: int) -> Any:
+    runtime = import_extra("onnxruntime", "onnx")
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = threads, 3
+    # Otherwise its threads spin on after a run, on the cores that the caller needs.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    providers: list[Any] = ["CPUExecutionProvider"]
+    if device.type == "cuda" and "CUDAExecutionProvider" in runtime.get_available_providers():
+        providers.insert(0, ("CUDAExecutionProvider", {"device_id": device.index or 0}))
+    try:
+        return runtime.InferenceSession(path, options, providers)
+    except Exception as error:  # its error types share no narrower base
+        raise OSError(f"{path} cannot be opened as an ONNX model: {str(error).splitlines()[0]}") from error
 
 
 def _as_array(values: Tensor) -> Any:

@@ -59,7 +59,7 @@ def test_int8_lifts_clips_nearly_alike(tmp_path):
 def test_onnx_follows_the_weights_and_leaves_them_alone():
     model = tiny_lifter(use_refinement=True)
     runner, names = make_runner(model, "onnx"), list(model.state_dict())
-    inputs = {"keypoints": torch.randn(3, 17, 2), "rays": torch.randn(3, 17, 2) / 10, "flip_average": True}
+    inputs = {"keypoints": torch.randn(19, 17, 2), "rays": torch.randn(19, 17, 2) / 10, "flip_average": True}
     with torch.no_grad():
         before = runner(**inputs).poses
         torch.testing.assert_close(before, model(**inputs).poses, atol=1e-5, rtol=0)

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers.modeling_layers import GradientCheckpointingLayer
 
-from ..kernels import Linear, linear, runs_eagerly_on_cpu
+from ..kernels import Linear, gelu, linear, runs_eagerly_on_cpu
 from .configuration_dcgct import DCGCTConfig
 from .graph import NUM_RELATIONS
 
@@ -37,7 +37,7 @@ class DCGCTGraphConvolution(nn.Module):
         # Mixing joints commutes with the Linear, so it is done on whichever side has fewer channels.
         # For a few poses, that saves less than reordering the weights costs.
         if self.out_size <= in_size or not runs_eagerly_on_cpu(features) or batch <= _FEW_POSES:
-            messages = self.linear(features).view(batch, joints * NUM_RELATIONS, self.out_size)
+            messages = self.linear(features).view(-1, joints * NUM_RELATIONS, self.out_size)
             return torch.bmm(mixing, messages)
         links = mixing[0].view(joints, joints, NUM_RELATIONS)
         gathered = torch.bmm(links.transpose(1, 2).flatten(0, 1).expand(batch, -1, -1), features)
@@ -58,8 +58,8 @@ class DCGCTGraphBlock(nn.Module):
     def forward(self, features: Tensor, mixing: Tensor) -> Tensor:
         rows = self.convolution(features, mixing).flatten(0, 1)
         rows = dropout(self.convolution_norm(rows).relu_(), self.dropout_rate, self.training)
-        rows = F.gelu(dropout(self.pointwise_norm(self.pointwise(rows)), self.dropout_rate, self.training))
-        return rows.view(*features.shape[:2], -1)
+        rows = gelu(dropout(self.pointwise_norm(self.pointwise(rows)), self.dropout_rate, self.training))
+        return rows.view(-1, features.shape[1], rows.shape[1])
 
 
 class DCGCTLocalConstraint(nn.Module):
@@ -92,15 +92,17 @@ class DCGCTGlobalConstraint(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         batch, joints, size = features.shape
-        query, key, value = (
-            self.qkv(self.norm(features)).view(batch, joints, 3, self.num_heads, -1).permute(2, 0, 3, 1, 4).unbind()
+        packed = (
+            self.qkv(self.norm(features)).view(-1, joints, 3 * self.num_heads, size // self.num_heads).transpose(1, 2)
         )
-        # On so few tokens, the backward pass of the fused kernel takes longer than the rest of the model's.
-        if query.requires_grad:
-            attended = (query * query.shape[-1] ** -0.5 @ key.transpose(-1, -2)).softmax(-1) @ value
+        # On so few tokens, a CPU's fused kernel and its bfloat16 products are slow; they only save calls.
+        if features.is_cpu and (torch.compiler.is_compiling() or batch > _FEW_POSES):
+            with torch.autocast("cpu", enabled=False):
+                query, key, value = packed.float().split(self.num_heads, 1)
+                attended = (query @ key.transpose(-1, -2) * query.shape[-1] ** -0.5).softmax(-1) @ value
         else:
-            attended = F.scaled_dot_product_attention(query, key, value)
-        attended = attended.transpose(1, 2).reshape(batch, joints, size)
+            attended = F.scaled_dot_product_attention(*packed.split(self.num_heads, 1))
+        attended = attended.transpose(1, 2).to(packed.dtype).reshape(-1, joints, size)
         branch = dropout(self.projection(attended), self.dropout_rate, self.training)
         return features + drop_path(branch, self.drop_path_rate, self.training)
 
@@ -116,7 +118,7 @@ class DCGCTFeedForward(nn.Module):
         self.dropout_rate = config.dropout
 
     def forward(self, features: Tensor) -> Tensor:
-        inner = dropout(F.gelu(self.fc1(self.norm(features))), self.dropout_rate, self.training)
+        inner = dropout(gelu(self.fc1(self.norm(features))), self.dropout_rate, self.training)
         return dropout(self.fc2(inner), self.dropout_rate, self.training)
 
 

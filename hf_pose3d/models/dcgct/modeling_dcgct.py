@@ -123,11 +123,11 @@ class DCGCTModel(ShareableModel, PreTrainedModel):
         hidden_states: list[Tensor] = []
         if output_hidden_states:
             poses = self.lift(keypoints, seen, hidden_states)
-        elif self.training or not runs_eagerly_on_cpu(keypoints):
+        elif lift or self.training or not runs_eagerly_on_cpu(keypoints):
             poses = (lift or self.lift)(keypoints, seen)
         else:
             size = max(1, _FEATURES_PER_CHUNK // (len(self.skeleton) * self.config.hidden_size))
-            poses = torch.cat(list(map(lift or self.lift, keypoints.split(size), seen.split(size))))
+            poses = torch.cat(list(map(self.lift, keypoints.split(size), seen.split(size))))
 
         if flip_average:
             plain, mirrored = poses.unflatten(0, (2, -1))
