@@ -1,7 +1,8 @@
 """The figures on the lifters' cards."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -53,11 +54,11 @@ def spoil(clip: Clip, rng: np.random.Generator) -> np.ndarray:
     return np.where(is_lost[..., None], np.nan, clip.pixels + noise)
 
 
-def hide_three(clip: Clip, rng: np.random.Generator) -> np.ndarray:
-    """Other limb joints in each frame."""
-    limbs = [get_skeleton(clip.options["skeleton"]).index(name) for name in LIMBS]
-    pixels = clip.pixels.copy()
-    pixels[np.arange(len(pixels))[:, None], rng.permuted(np.tile(limbs, (len(pixels), 1)), axis=1)[:, :3]] = np.nan
+def hide_three(clip: Clip, rng: np.random.Generator, among: Sequence[str] = ()) -> np.ndarray:
+    """Other joints in each frame."""
+    skeleton, pixels = get_skeleton(clip.options["skeleton"]), clip.pixels.copy()
+    joints = [skeleton.index(name) for name in among or skeleton.joint_names]
+    pixels[np.arange(len(pixels))[:, None], rng.permuted(np.tile(joints, (len(pixels), 1)), axis=1)[:, :3]] = np.nan
     return pixels
 
 
@@ -97,7 +98,8 @@ def measure_single_frames(lift: Any, clips: list[Clip]) -> None:
     measure("all joints", lift, clips)
     measure("assumed intrinsics", lift, clips, intrinsics=None)
     measure("limb joints only", lift, clips, showing(LIMBS.__contains__))
-    measure("three limb joints hidden", lift, clips, hide_three)
+    measure("any three joints hidden", lift, clips, hide_three)
+    measure("three limb joints hidden", lift, clips, partial(hide_three, among=LIMBS))
     measure("all joints in, those above the knees scored", lift, clips, scored=upper)
     measure("legs hidden, those above the knees scored", lift, clips, showing(is_above_knees), upper)
     measure("legs hidden, and scored", lift, clips, showing(is_above_knees))

@@ -31,7 +31,7 @@ class View(NamedTuple):
 
 def read_views(trial: Path, calibration: Path) -> list[View]:
     """Qualisys gives pixels in 64ths, and its cameras look along -z with y up."""
-    views = []
+    views: list[View] = []
     for camera in ElementTree.parse(calibration).iterfind("cameras/camera"):
         name, fields = f"cam{len(views) + 1:02d}", {key: value for part in camera for key, value in part.attrib.items()}
         lens = np.array([float(fields[f"{part}{axis}"]) for part in ("focalLength", "centerPoint") for axis in "UV"])
@@ -67,7 +67,7 @@ def measure_photo_model(views: list[View], truths: np.ndarray, model: str, lifte
     own, lifted = [], []
     for view, truth in zip(views, truths, strict=True):
         for frame in islice(view.video, 0, None, STRIDE):
-            poses = estimate(frame.image, intrinsics=view.intrinsics)
+            poses = estimate(frame.image, threshold=0.05, intrinsics=view.intrinsics)
             gaps = np.abs(poses.keypoints_2d[:, LIMBS] - project(truth[frame.number, LIMBS], view.intrinsics))
             own.append(person := poses[[gaps.mean((1, 2)).argmin()]])
             keypoints = np.dstack([person.keypoints_2d, person.keypoint_scores >= 0.2])

@@ -4,6 +4,7 @@ import re
 import shlex
 import subprocess
 
+import numpy as np
 import pytest
 from helpers import ROOT, code_blocks, environment, write_coco, write_image_dataset, write_joint_pairs
 from PIL import Image
@@ -39,6 +40,12 @@ def test_the_readmes_first_command_needs_no_network():
 def test_the_python_examples():
     names = run_python("docs/photos.md")
     assert len(names["poses"]) == len(names["lifted"]) == 1
+
+
+def test_exporting_and_running_the_file(rng):
+    np.save("keypoints.npy", rng.uniform(100, 400, (3, 17, 2)))
+    run_commands("docs/runtimes.md")
+    assert len(Poses.load("poses.json")) == 3
 
 
 def test_fine_tuning_and_then_sharing(tmp_path, hub):

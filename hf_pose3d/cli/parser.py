@@ -48,7 +48,7 @@ def _predict(parser: Parser) -> None:
 def _lift(parser: Parser) -> None:
     formats = "OpenPose, AlphaPose, MMPose, COCO, Ultralytics, VideoPose3D, DeepLabCut, .npy, .npz or .csv"
     parser.add_argument("input", type=Path, metavar="FILE_OR_FOLDER", help=formats)
-    parser.add_argument("--model", default="dcgct-body", help=f"{_CHECKPOINT} (%(default)s; for clips, dcgct-body-27f)")
+    parser.add_argument("--model", help=f"{_CHECKPOINT} (dcgct-body-27f for a clip, else dcgct-body)")
     parser.add_argument(
         "--skeleton", choices=SKELETONS, metavar="NAME", help="the input's joint order, if it does not say"
     )

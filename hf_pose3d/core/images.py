@@ -27,8 +27,8 @@ def to_rgb(image: Any) -> Image.Image:
 
 
 def resize(image: Image.Image, size: tuple[int, int]) -> Image.Image:
-    """Bilinear, after averaging whole blocks of pixels, which is several times faster for a large image."""
-    return image.resize(size, Image.Resampling.BILINEAR, reducing_gap=1)
+    """Bilinear, with a shortcut for a very large image that Pillow rates as indistinguishable."""
+    return image.resize(size, Image.Resampling.BILINEAR, reducing_gap=3)
 
 
 def _check_size(width: int, height: int) -> None:

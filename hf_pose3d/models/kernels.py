@@ -1,5 +1,6 @@
 """Standard layers that choose a faster CPU kernel. They keep no state, so there is nothing to go stale or be saved."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -20,6 +21,12 @@ def runs_eagerly_on_cpu(values: Tensor) -> bool:
 def constant(values: Any, device: torch.device, dtype: torch.dtype = torch.float32) -> Tensor:
     """Python numbers on a device. `torch.tensor(..., device=)` would wait for all the work that a GPU has queued."""
     return torch.tensor(values, dtype=dtype).to(device, non_blocking=True)
+
+
+def full_precision(values: Tensor) -> AbstractContextManager:
+    """Suspends autocast on the device of `values`."""
+    kind = values.device.type
+    return nullcontext() if kind == "meta" else torch.autocast(kind, enabled=False)
 
 
 def linear(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

@@ -1,6 +1,6 @@
 """Other tools' keypoint files, through the lifting pipeline."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from os import PathLike
 from typing import Any
@@ -29,9 +29,15 @@ def lift_file(
     fps: float | None = None,
     is_sequence: bool | None = None,
     say: Callable[[str], None] = lambda _: None,
+    clip_lifter: Callable[[], Any] | None = None,
     **options: Any,
 ) -> Poses:
-    """The raw poses of a file or a folder, tracked where it is a clip. `say` hears of what had to be assumed."""
+    """The raw poses of a file or a folder, tracked where it is a clip.
+
+    Args:
+        say: Hears of what had to be assumed.
+        clip_lifter: Gives the pipeline for clips, if that is not `lift`.
+    """
     recordings = read_keypoints(path)
     known_skeleton = next((own.skeleton for own in recordings if own.skeleton), None)
     parts = []
@@ -48,10 +54,10 @@ def lift_file(
         if is_clip:
             if fps is None and recording.times is None:
                 say(f"{path} does not give its frame rate, so {DEFAULT_FPS:g} is assumed. Set it with --fps.")
-            parts.append(_lift_clip(lift, recording, fps, options))
+            parts.append(_lift_clip(clip_lifter() if clip_lifter else lift, recording, fps, options))
         else:
             photos = [_completed(photo, order, image_size, lift.model.skeleton, path) for photo in recording.photos]
-            parts += [_lift_rows(lift, photo, options)[0] for photo in photos or [recording]]
+            parts += [_lift_rows(lift, photo, options) for photo in photos or [recording]]
     return Poses.concatenate(parts)
 
 
@@ -93,49 +99,52 @@ def _completed(
     return replace(recording, keypoints=keypoints, skeleton=skeleton, image_size=image_size, is_normalised=False)
 
 
-def _lift_rows(lift: Any, recording: Recording, options: dict[str, Any]) -> tuple[Poses, np.ndarray]:
-    """Each row on its own, and which rows were kept."""
+def _usable_rows(recording: Recording) -> np.ndarray:
     has_joints = np.isfinite(seen_pixels(recording.keypoints)[..., 0]).sum(1) >= MIN_SEEN_JOINTS
-    kept = np.flatnonzero(has_joints | recording.is_table)
-    poses = lift(
-        recording.keypoints[kept], skeleton=recording.skeleton, image_size=recording.image_size, **_RAW, **options
-    )
+    return np.flatnonzero(has_joints | recording.is_table)
+
+
+def _lift(lift: Any, recording: Recording, keypoints: np.ndarray, options: dict[str, Any]) -> Poses:
+    return lift(keypoints, skeleton=recording.skeleton, image_size=recording.image_size, **_RAW | options)
+
+
+def _placed(poses: Poses, recording: Recording, kept: np.ndarray) -> Poses:
     source = Source(recording.name, poses.camera, int(recording.frames.max(initial=0)) + 1)
-    return replace(poses, frame=recording.frames[kept], sources=(source,)), kept
+    return replace(poses, frame=recording.frames[kept], sources=(source,))
+
+
+def _lift_rows(lift: Any, recording: Recording, options: dict[str, Any]) -> Poses:
+    """Each row on its own."""
+    kept = _usable_rows(recording)
+    return _placed(_lift(lift, recording, recording.keypoints[kept], options), recording, kept)
 
 
 def _lift_clip(lift: Any, recording: Recording, fps: float | None, options: dict[str, Any]) -> Poses:
-    poses, kept = _lift_rows(lift, recording, options)
-    own_times = fps is None and recording.times is not None
-    poses = replace(poses, time=recording.times[kept] if own_times else poses.frame / (fps or DEFAULT_FPS))  # type: ignore[index]
-    ids = None if recording.track_ids is None else recording.track_ids[kept]
-    if ids is not None and (ids >= 0).all() and len(set(zip(poses.frame, ids, strict=True))) == len(ids):
-        poses = replace(poses, track_id=ids)
-    else:
-        poses = track(poses)
-    if lift.model.config.num_frames > 1:
-        for rows, own in _lift_tracks(lift, poses, recording, kept, options):
-            poses.keypoints_3d[rows], poses.root[rows], poses.keypoints_2d[rows] = (
-                own.keypoints_3d,
-                own.root,
-                own.keypoints_2d,
-            )
-    return poses
+    kept = _usable_rows(recording)
+    frames = recording.frames[kept]
+    times = recording.times[kept] if fps is None and recording.times is not None else frames / (fps or DEFAULT_FPS)
+    ids = np.full(len(kept), -1) if recording.track_ids is None else recording.track_ids[kept]
+    is_tracked = (ids >= 0).all() and len(set(zip(frames.tolist(), ids.tolist(), strict=True))) == len(ids)
+    if lift.model.config.num_frames == 1 or not len(kept):
+        poses = replace(_lift_rows(lift, recording, options), time=times, track_id=ids)
+        return poses if is_tracked else track(poses)
+
+    # A video model sees each person's neighbouring frames, so people must first be told apart.
+    if not is_tracked:
+        ids = track(replace(_lift_rows(lift, recording, options | {"flip_average": False}), time=times)).track_id
+    order = np.lexsort((frames, ids))
+    tracks = np.split(order, np.flatnonzero(np.diff(ids[order])) + 1)
+    joined = Poses.concatenate([_lift_track(lift, recording, kept[rows], times[rows], options) for rows in tracks])
+    return replace(_placed(joined[np.argsort(order)], recording, kept), time=times, track_id=ids)
 
 
-def _lift_tracks(
-    lift: Any, poses: Poses, recording: Recording, kept: np.ndarray, options: dict[str, Any]
-) -> Iterator[tuple[np.ndarray, Poses]]:
-    """Once people are told apart, a video model can see each one's neighbouring frames."""
-    for rows in poses.tracks().values():
-        frames = poses.frame[rows] - poses.frame[rows[0]]
-        if frames[-1] > MAX_FRAMES:
-            raise ValueError(f"A track spans {frames[-1]:,} frames; the limit is {MAX_FRAMES:,}.")
-        filled = recording.keypoints[kept[rows]][np.searchsorted(frames, np.arange(frames[-1] + 1), side="right") - 1]
-        # A gap holds the last pose, unless the model bridges gaps itself.
-        if lift.model.config.frame_rate is not None:
-            filled[~np.isin(np.arange(len(filled)), frames)] = 0
-        duration = poses.time[rows[-1]] - poses.time[rows[0]]
-        fps = np.clip(frames[-1] / duration, *FPS_RANGE) if duration > 0 else DEFAULT_FPS
-        camera = {"skeleton": recording.skeleton, "image_size": recording.image_size}
-        yield rows, lift(filled, **camera, **_RAW | {"fps": fps}, **options)[frames]
+def _lift_track(lift: Any, recording: Recording, rows: np.ndarray, times: np.ndarray, options: dict[str, Any]) -> Poses:
+    frames = recording.frames[rows] - recording.frames[rows[0]]
+    if frames[-1] > MAX_FRAMES:
+        raise ValueError(f"A track spans {frames[-1]:,} frames; the limit is {MAX_FRAMES:,}.")
+    filled = recording.keypoints[rows][np.searchsorted(frames, np.arange(frames[-1] + 1), side="right") - 1]
+    # A gap holds the last pose, unless the model bridges gaps itself.
+    if lift.model.config.frame_rate is not None:
+        filled[~np.isin(np.arange(len(filled)), frames)] = 0
+    fps = np.clip(frames[-1] / (times[-1] - times[0]), *FPS_RANGE) if times[-1] > times[0] else DEFAULT_FPS
+    return _lift(lift, recording, filled, options | {"fps": fps})[frames]

@@ -100,7 +100,11 @@ class Recipe:
                 raise ValueError(f"{name} must not be negative.")
         if not (0 <= self.validation_fraction < 1 and 0 <= self.ema_decay < 1 and 0 <= self.decay_fraction <= 1):
             raise ValueError("validation_fraction, ema_decay and decay_fraction must be between 0 and 1.")
-        if self.data_weights and (len(self.data_weights) != len(self.data) or min(self.data_weights) <= 0):
+        if (
+            self.data
+            and self.data_weights
+            and (len(self.data_weights) != len(self.data) or min(self.data_weights) <= 0)
+        ):
             raise ValueError("data_weights needs one positive weight for each entry of data.")
 
 

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ..kernels import full_precision
 from .configuration_dcgct import DCGCTConfig
 
 _MOTION_GAIN = 3  # a joint moves little within a window, compared with the pose's spread
@@ -33,7 +34,7 @@ class DCGCTEmbeddings(nn.Module):
         """(batch, frames, joints, 2) keypoints, and (..., 1) flags that are 1 for a seen joint."""
         middle = self.config.num_frames // 2
         # Coordinates rounded to bfloat16 would move joints by millimetres before the first layer.
-        with torch.autocast(keypoints.device.type, enabled=False):
+        with full_precision(keypoints):
             if self.config.frame_rate is not None:
                 pose, motion = self._pose_and_motion(keypoints.transpose(1, 2), seen.transpose(1, 2))
                 return self._fused(F.gelu(self.sequence(motion)), pose)

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers.modeling_layers import GradientCheckpointingLayer
 
-from ..kernels import Linear, gelu, linear, runs_eagerly_on_cpu
+from ..kernels import Linear, full_precision, gelu, linear, runs_eagerly_on_cpu
 from .configuration_dcgct import DCGCTConfig
 from .graph import NUM_RELATIONS
 
@@ -97,7 +97,7 @@ class DCGCTGlobalConstraint(nn.Module):
         )
         # On so few tokens, a CPU's fused kernel and its bfloat16 products are slow; they only save calls.
         if features.is_cpu and (torch.compiler.is_compiling() or batch > _FEW_POSES):
-            with torch.autocast("cpu", enabled=False):
+            with full_precision(features):
                 query, key, value = packed.float().split(self.num_heads, 1)
                 attended = (query @ key.transpose(-1, -2) * query.shape[-1] ** -0.5).softmax(-1) @ value
         else:

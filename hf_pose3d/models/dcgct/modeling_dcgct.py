@@ -16,7 +16,7 @@ from ...core import SkeletonLike, get_skeleton
 from ...hub.mixins import ShareableModel
 from ..distributed import shared_counts
 from ..joint_transfer import JointAxis, transfer_joints
-from ..kernels import constant, runs_eagerly_on_cpu
+from ..kernels import constant, full_precision, runs_eagerly_on_cpu
 from .configuration_dcgct import DCGCTConfig
 from .embeddings import DCGCTEmbeddings
 from .graph import build_adjacency
@@ -155,7 +155,7 @@ class DCGCTModel(ShareableModel, PreTrainedModel):
             features = layer(features, mixing)
         if hidden_states is not None:
             hidden_states.append(features)
-        with torch.autocast(features.device.type, enabled=False):
+        with full_precision(features):
             return self.head(self.norm(features))
 
     def as_windows(self, keypoints: Tensor, joint_mask: Tensor | None) -> tuple[Tensor, Tensor]:

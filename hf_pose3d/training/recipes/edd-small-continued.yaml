@@ -3,13 +3,15 @@
 extends: edd-small
 model: edd-small
 backbone: null
+config:
+  depth_loss_weight: 5
 processor:
   size: {shortest_edge: 512, longest_edge: 640}
   rescore: true
-data_weights: [0.68, 0.17, 0.15]
+data_weights: [0.62, 0.15, 0.23]
 muon_convolutions: true
 batch_size: 32
-max_steps: 2000
+max_steps: 2500
 warmup_steps: 20
 decay_fraction: 1
 ema_decay: 0.98
