@@ -17,6 +17,7 @@ from accelerate import Accelerator
 from files_and_motion import made_up_clip
 from PIL import Image
 from timing import time_together
+from torch.utils.data import DataLoader
 
 from hf_pose3d import draw_poses, get_skeleton
 from hf_pose3d.data.batches import StepBatches
@@ -89,8 +90,9 @@ def time_training(name: str, data: Path, steps: int) -> None:
     task = {"dcgct": dcgct_task, "edd": edd_task}[recipe.model_type](recipe)
     learner = Learner(task.model, recipe, Accelerator(mixed_precision="bf16"))
     batches, marks = StepBatches(task.samples, recipe.batch_size, 0, [slice(None)]), []
+    loader = iter(DataLoader(batches, None, sampler=range(steps + 2), num_workers=recipe.num_workers))
     for step in range(steps + 2):
-        start, parts = time.perf_counter(), batches[step]
+        start, parts = time.perf_counter(), next(loader)
         loaded = time.perf_counter()
         learner.step(step + 1, 0, parts)
         marks.append((loaded - start, time.perf_counter() - start))
@@ -105,4 +107,4 @@ if __name__ == "__main__":
         time_drawing()
         time_training("dcgct-body", clips, 20)
         time_training("dcgct-body-27f", clips, 20)
-        time_training("edd-small", photos, 5)
+        time_training("edd-small-continued", photos, 5)

@@ -65,4 +65,4 @@ def test_fine_tuning_and_then_sharing(tmp_path, hub):
 def test_links_lead_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("model_cards/*.md")]:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+            assert (page.resolve().parent / target).exists(), f"{page.name} links to {target}"

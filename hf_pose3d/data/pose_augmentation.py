@@ -106,7 +106,8 @@ class PoseAugmentation:
         if not (self.pixel_noise or self.input_skeletons or self.joint_dropout or self.truncation or self.hidden_legs):
             return pixels
         count, frames, joints, _ = pixels.shape
-        spread = np.sqrt(np.ma.masked_invalid(pixels).var(2, keepdims=True).sum(-1, keepdims=True).filled(0))
+        middle = np.ma.masked_invalid(pixels[:, frames // 2])
+        spread = np.sqrt(middle.var(1).sum(-1).filled(0))[:, None, None, None]
         noise = self.pixel_noise * rng.random((count, 1, 1, 1)) ** 3 * rng.standard_t(4, pixels.shape)
 
         layouts = [np.isin(skeleton.joint_names, get_skeleton(name).joint_names) for name in self.input_skeletons]

@@ -13,4 +13,5 @@ augmentation:
   gaps: 0.7
   short_windows: 0.45
 max_steps: 6000
+num_workers: 1
 seed: 5

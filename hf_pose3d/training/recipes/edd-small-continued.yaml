@@ -11,7 +11,7 @@ processor:
 data_weights: [0.62, 0.15, 0.23]
 muon_convolutions: true
 batch_size: 32
-max_steps: 2500
+max_steps: 3200
 warmup_steps: 20
 decay_fraction: 1
 ema_decay: 0.98
