@@ -25,6 +25,7 @@ class _Muon(torch.optim.Muon):
 
     def step(self, closure: Any = None) -> Any:
         for weight, view in self._views.items():
+            view.data = _as_rows(weight.detach())  # moving a model, as Accelerate may, gives its weights new memory
             view.grad = None if weight.grad is None else _as_rows(weight.grad)
         return super().step(closure)
 

@@ -176,6 +176,15 @@ def test_two_processes_equal_one(tmp_path):
     assert "multiple of the processes (2)" in uneven.stderr
 
 
+def test_muon_moves_every_matrix_in_two_processes(recipes, tmp_path):
+    options = ["--optimizer", "muon", "--max-steps", 2, "--save-every", 1, "--keep-last", 2, "--output-dir", tmp_path]
+    launched = launch_two_processes("-m", "hf_pose3d.training", "--recipe", recipes["dcgct"], *options)
+    assert launched.returncode == 0, launched.stderr
+    first, second = (load_file(tmp_path / f"step-{step}" / "model.safetensors") for step in (1, 2))
+    matrices = [name for name, values in first.items() if values.ndim == 2 and min(values.shape) >= 24]
+    assert matrices and not [name for name in matrices if first[name].equal(second[name])]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -10,8 +10,10 @@ processor:
   rescore: true
 data_weights: [0.62, 0.15, 0.23]
 muon_convolutions: true
+rate_factors:
+  backbone: 1.2
 batch_size: 32
-max_steps: 3200
+max_steps: 2200
 warmup_steps: 20
 decay_fraction: 1
 ema_decay: 0.98

@@ -70,3 +70,17 @@ def test_settings_survive_saving(tmp_path):
     loaded = AutoImageProcessor.from_pretrained(tmp_path)
     assert (loaded.skeleton, loaded.depth_axis) == ("body", "line_of_sight")
     assert loaded(Image.new("L", (50, 30)))["pixel_values"].shape == (1, 3, 42, 70)
+
+
+def test_rescoring_ranks_sure_poses_first_and_spares_half_hidden_people():
+    confidences = torch.tensor([[0.25] * 21, [1.0] * 11 + [0.0] * 10])
+    outputs = EDDPose3DOutput(
+        logits=torch.tensor([[0.8, 0.6]]).logit(),
+        pred_keypoints=torch.full((1, 2, 21, 2), 0.5),
+        pred_depths=torch.zeros(1, 2, 21),
+        pred_root_depths=torch.ones(1, 2),
+        pred_keypoint_scores=confidences[None],
+    )
+    for rescore, scores in ((False, [0.8, 0.6]), (True, [0.6, 0.4])):
+        [poses] = EDDImageProcessor("body", rescore=rescore).post_process_pose_estimation(outputs, [(480, 640)])
+        np.testing.assert_allclose(poses.scores, scores, atol=1e-6)
