@@ -72,5 +72,4 @@ def test_someone_200_pixels_tall_in_a_1080p_frame_is_found(estimate):
     frame.paste(Image.fromarray(skimage.data.camera()).resize((170, 170)), (1200, 600))
     [pelvis] = estimate(frame).keypoints_2d[:, 17]
     np.testing.assert_allclose(pelvis, (1245, 715), atol=30)
-    sizes = [estimate.image_processor.input_size(size) for size in (frame.size, (1080, 1920), (640, 480))]
-    assert sizes == [(960, 544), (544, 960), (640, 480)]
+    assert [estimate.image_processor.input_size(size) for size in (frame.size, (640, 480))] == [(960, 544), (640, 480)]

@@ -29,7 +29,7 @@ class EDDImageProcessor(Shareable, PilBackend):
             the pelvis, depends only on how a person looks and not on where they are in the frame.
         max_people: Report only the best so many; the paper keeps 10.
         threshold: The score above which a person is reported, unless a call gives another.
-        large_size: Two sides that large images, upright or not, may take up, where `size` would shrink them to under half.
+        large_size: A (width, height) that large images may take up, where `size` would shrink them to under half.
         rescore: Scale a person's score by the confidence in their best joints, so that it ranks good poses first.
     """
 
@@ -184,8 +184,7 @@ class EDDImageProcessor(Shareable, PilBackend):
 
     def input_size(self, image_size: tuple[int, int], size: Mapping[str, int] | None = None) -> tuple[int, int]:
         """The (width, height) to which an image of this (width, height) is resized."""
-        room = np.divide(sorted(self.large_size), sorted(image_size)) if self.large_size and not size else [0]
-        least_scale = min(0.5, *room)
+        least_scale = min(0.5, *np.divide(self.large_size, image_size)) if self.large_size and not size else 0
         size = dict(size or self.size)
         edges = {"shortest_edge": min(image_size), "longest_edge": max(image_size)}
         if size.keys() == {"height", "width"}:

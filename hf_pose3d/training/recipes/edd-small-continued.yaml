@@ -8,6 +8,7 @@ config:
 processor:
   size: {shortest_edge: 512, longest_edge: 640}
   rescore: true
+  threshold: 0.45
 data_weights: [0.62, 0.15, 0.23]
 muon_convolutions: true
 rate_factors:
