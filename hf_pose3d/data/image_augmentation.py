@@ -7,11 +7,13 @@ import numpy as np
 from PIL import Image, ImageEnhance
 
 from ..core import Skeleton
+from ..core.images import resize
 from ..models.edd.people import People
 
 # Less than this of a person is too little to learn from, and too much to call background.
 _MIN_JOINTS, _MIN_AREA = 3, 15**2
 _SIZE_STEP = 32
+_LEAST_CLEAN_ZOOM = 0.8  # below this an affine warp aliases, and the processor's resizing does not
 View = tuple[np.ndarray, np.ndarray, tuple[int, int]]  # the centre in the image, the zoom in x and y, the size
 
 
@@ -23,6 +25,7 @@ class ImageAugmentation:
         crop_sizes: Sides of the square crops; each batch draws one.
         person_size: The longer side of the chosen person's box, as a share of the crop.
         zoom: Limits on the magnification that this takes.
+        crowd_visits: An epoch visits an image once for each labelled person, up to so many times.
         short_side: Given a range, whole images replace the crops, as in EDD's paper: half are first cut to a random
             part, and then the shorter side is scaled to a length drawn uniformly.
         long_side: The limit on the longer side of those.
@@ -35,6 +38,7 @@ class ImageAugmentation:
     crop_sizes: list[int] = field(default_factory=lambda: [256])
     person_size: list[float] = field(default_factory=lambda: [0.25, 1.4])
     zoom: list[float] = field(default_factory=lambda: [0.55, 2.5])
+    crowd_visits: int = 1
     short_side: list[int] = field(default_factory=list)
     long_side: int = 1400
     rotation: float = 15.0
@@ -52,9 +56,7 @@ class ImageAugmentation:
         mirror = np.array([-1 if rng.random() < self.flip else 1, 1])
         linear = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * zoom * mirror
         affine = np.column_stack([linear, np.divide(size, 2) - linear @ centre])
-        inverse = np.linalg.inv(np.vstack([affine, [0, 0, 1]]))[:2].ravel().tolist()
-        fill = tuple(rng.integers(60, 190, 3).tolist())
-        crop = image.transform(size, Image.Transform.AFFINE, inverse, Image.Resampling.BILINEAR, fillcolor=fill)
+        crop = _warp(image, affine, size, fill=tuple(rng.integers(60, 190, 3).tolist()))
         enhancers: list[Any] = [ImageEnhance.Brightness, ImageEnhance.Contrast, ImageEnhance.Color]
         for enhancer in enhancers:
             crop = enhancer(crop).enhance(1 + rng.uniform(-self.colour, self.colour))
@@ -63,7 +65,8 @@ class ImageAugmentation:
         return crop, people.transformed(affine, skeleton).framed(size, _MIN_JOINTS, _MIN_AREA)
 
     def _draw_crop(self, image_size: tuple[int, int], people: People, side: int, rng: np.random.Generator) -> View:
-        box = rng.choice(people.boxes) if len(people.boxes) else np.array([0, 0, *image_size])
+        # With nobody in the image, any part of it might be taken for someone.
+        box = rng.choice(people.boxes if len(people.boxes) else np.sort(rng.random((1, 2, 2)) * image_size, 1)).ravel()
         wanted = side * np.exp(rng.uniform(*np.log(self.person_size)))
         zoom = np.clip(wanted / max(*(box[2:] - box[:2]), 1), self.zoom[0], self.zoom[1])
         centre = (box[:2] + box[2:]) / 2 + rng.uniform(-0.3, 0.3, 2) * side / zoom
@@ -77,3 +80,14 @@ class ImageAugmentation:
         zoom = min(rng.uniform(self.short_side[0], self.short_side[1]) / part.min(), self.long_side / part.max())
         width, height = (np.maximum(part * zoom // _SIZE_STEP, 1).astype(int) * _SIZE_STEP).tolist()
         return rng.uniform(part / 2, image_size - part / 2), np.divide((width, height), part), (width, height)
+
+
+def _warp(image: Image.Image, affine: np.ndarray, size: tuple[int, int], fill: tuple[int, ...]) -> Image.Image:
+    inverse = np.linalg.inv(np.vstack([affine, [0, 0, 1]]))[:2]
+    if (zoom := np.sqrt(abs(np.linalg.det(affine[:, :2])))) < _LEAST_CLEAN_ZOOM:
+        # Not all the way, since the warp blurs a little too.
+        width, height = np.ceil(np.multiply(image.size, zoom / _LEAST_CLEAN_ZOOM)).astype(int).tolist()
+        inverse *= [[width / image.width], [height / image.height]]
+        image = resize(image, (width, height))
+    coefficients = inverse.ravel().tolist()
+    return image.transform(size, Image.Transform.AFFINE, coefficients, Image.Resampling.BILINEAR, fillcolor=fill)

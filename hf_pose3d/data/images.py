@@ -34,8 +34,9 @@ class ImageSamples(Samples):
         augmentation: ImageAugmentation | None = None,
         depth_labeller: str | None = "dcgct-body",
     ) -> None:
-        self.dataset, self.sizes = concatenate_datasets(list(datasets)), [len(dataset) for dataset in datasets]
         self.processor, self.augmentation = processor, augmentation or ImageAugmentation()
+        datasets = [_with_crowds_repeated(dataset, self.augmentation.crowd_visits) for dataset in datasets]
+        self.dataset, self.sizes = concatenate_datasets(datasets), [len(dataset) for dataset in datasets]
         self.skeleton = get_skeleton(processor.skeleton)
         self.is_labelled = np.array([_ever_labelled(dataset, self.skeleton) for dataset in datasets])
         labeller = DepthLabeller(depth_labeller) if depth_labeller else None
@@ -69,6 +70,13 @@ class ImageSamples(Samples):
         return {name: torch.from_numpy(values) for name, values in self.processor.stack(crops).items()} | {
             "labels": labels
         }
+
+
+def _with_crowds_repeated(dataset: Dataset, most_visits: int) -> Dataset:
+    if most_visits <= 1:
+        return dataset
+    counts = [sum(any(person["keypoints"][2::3]) for person in people) for people in dataset["annotations"]]
+    return dataset.select(np.repeat(np.arange(len(dataset)), np.clip(counts, 1, most_visits)), keep_in_memory=True)
 
 
 def _ever_labelled(dataset: Dataset, skeleton: Skeleton) -> np.ndarray:

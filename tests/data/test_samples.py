@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from helpers import BODY, random_people, scene, write_coco, write_joint_pairs, write_motion_dataset
+from PIL import Image
 
 from hf_pose3d import Camera, DCGCTProcessor, EDDImageProcessor, get_skeleton
 from hf_pose3d.core.camera import fit_root
@@ -93,6 +94,32 @@ def test_labels_follow_the_pixels_through_augmentation(rng):
         assert moved.depths[0, BODY.index(knee)] == people.depths[0, BODY.index("left_knee")]
         metres = moved.metres_per_pixel * np.linalg.norm(moved.keypoints[0, 20] - moved.keypoints[0, 17])
         assert metres == pytest.approx(0.78, rel=0.06)
+
+
+def test_a_shrunken_crop_does_not_alias_and_keeps_its_labels_in_place(rng):
+    image, entry = scene(random_people(1, rng, 0, (3, 3)), (400, 400))
+    people, knee = EDDImageProcessor("body").read_people(entry, image.size), BODY.index("left_knee")
+    distances = np.linalg.norm(np.indices((400, 400)).T + 0.5 - people.keypoints[0, knee], axis=-1)
+    stripes = np.broadcast_to(np.arange(400) % 2 * 100, (400, 400))
+    image = Image.fromarray(np.where(distances < 14, 255, stripes).astype(np.uint8)).convert("RGB")
+    augmentation = ImageAugmentation(zoom=[0.3, 0.3], flip=0, colour=0, rotation=0)
+    for _ in range(5):
+        crop, moved = augmentation(image, people, BODY, 96, rng)
+        values = np.asarray(crop)[..., 0]
+        np.testing.assert_allclose(np.argwhere(values > 200).mean(0)[::-1] + 0.5, moved.keypoints[0, knee], atol=0.5)
+        assert np.ptp(values[10:30, 10:86]) < 20
+
+
+def test_an_image_is_visited_once_for_each_person_up_to_the_limit(tmp_path):
+    def with_crowds(content):
+        person = content["annotations"][0]
+        owners = [image["id"] for image, count in zip(content["images"], (0, 2, 5), strict=True) for _ in range(count)]
+        content["annotations"] = [person | {"id": n, "image_id": owner} for n, owner in enumerate(owners)]
+
+    dataset = open_images(write_coco(tmp_path, 3, change=with_crowds))["train"]
+    samples = ImageSamples([dataset], EDDImageProcessor("body"), ImageAugmentation(crowd_visits=3), None)
+    assert [len(row["annotations"]) for row in samples.dataset] == [0, 2, 2, 5, 5, 5]
+    assert len(samples) == 6
 
 
 def test_the_lifter_labels_depth_only_where_there_is_none(tmp_path):
