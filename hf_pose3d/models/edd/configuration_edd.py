@@ -18,6 +18,8 @@ class EDDConfig(Shareable, PreTrainedConfig):
         backbone_config: Any transformers backbone. Each of its `out_features` is one level, finest first.
         skeleton: A skeleton's name, a `Skeleton`, or its `to_dict()`.
         num_points: Samples per head and level in the encoder and the joint decoder.
+        training_tokens_per_query: In training, take at most one query for so many tokens, since a small crop holds
+            few people. It needs `"peaks"`, whose queries have no weights of their own.
         first_references: Where the pose decoder starts. `"proposals"`: the best poses of the encoder's tokens, as in
             PETR. `"learned"`: parameters, as in the paper's text. `"peaks"`: proposals trained one-to-many and taken
             at local maxima of their score; each query is told its pose and how it overlaps better ones.
@@ -48,6 +50,7 @@ class EDDConfig(Shareable, PreTrainedConfig):
     num_attention_heads: int = 8
     num_points: int = 4
     num_queries: int = 100
+    training_tokens_per_query: int = 0
     encoder_layers: int = 6
     decoder_layers: int = 3
     joint_decoder_layers: int = 2
@@ -85,3 +88,5 @@ class EDDConfig(Shareable, PreTrainedConfig):
             raise ValueError(f"hidden_size ({self.hidden_size}) must be a multiple of 4 and of num_attention_heads.")
         if min(self.decoder_layers, self.joint_decoder_layers, self.num_queries) < 1:
             raise ValueError("decoder_layers, joint_decoder_layers and num_queries must be at least 1.")
+        if self.training_tokens_per_query > 0 and self.first_references != "peaks":
+            raise ValueError("training_tokens_per_query needs first_references: peaks.")

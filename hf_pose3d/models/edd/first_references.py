@@ -1,5 +1,6 @@
 """The poses that the pose decoder starts from."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -62,6 +63,8 @@ class EDDProposals(nn.Module):
         # A stable sort settles ties alike with and without padding. ONNX's is stable without being asked.
         order = ranking.sort(dim=1, descending=True, **({} if torch.compiler.is_exporting() else {"stable": True}))
         best = order.indices[:, : self.config.num_queries]
+        if self.training and self.config.training_tokens_per_query > 0:
+            best = best[:, : math.ceil(logits.shape[1] / self.config.training_tokens_per_query)]
         chosen = torch.arange(len(best), device=best.device)[:, None], best
         position: Tensor | float
         if at_peaks:

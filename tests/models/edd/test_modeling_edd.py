@@ -28,6 +28,11 @@ def test_the_default_is_the_papers_model():
     assert (config.skeleton, config.num_queries, config.encoder_layers, config.decoder_layers) == ("mpi15", 100, 6, 3)
 
 
+def test_only_training_takes_fewer_queries_from_a_small_image():
+    model, pixels = tiny_edd("small", training_tokens_per_query=30), torch.randn(2, 3, 64, 64)  # 84 tokens
+    assert [model.train(mode)(pixels).logits.shape[1] for mode in (True, False)] == [3, 8]
+
+
 def test_a_new_model_starts_from_its_priors(rng):
     outputs = tiny_edd().model(PROCESSOR(noise(rng, (96, 64)), return_tensors="pt")["pixel_values"])
     torch.testing.assert_close(outputs.pose_stages[-1].logits.sigmoid(), torch.full((1, 8), 0.01))
