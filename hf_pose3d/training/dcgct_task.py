@@ -15,18 +15,18 @@ from ..models.dcgct.processing_dcgct import centre_pose
 from ..pipelines.sharding import map_over_processes
 from ..visualization import draw_poses
 from .recipe import Recipe, build_checked
-from .starting_model import load_starting_model
+from .starting_model import StoredSettings, load_starting_model
 from .task import NUM_PICTURES, Task, choose_skeleton, read_splits
 
 _VALIDATION_BATCH = 256
 
 
-def dcgct_task(recipe: Recipe) -> Task:
+def dcgct_task(recipe: Recipe, stored: StoredSettings | None = None) -> Task:
     if recipe.processor or recipe.backbone:
         raise ValueError("A dcgct recipe has no processor or backbone field: its processor follows from the config.")
     augmentation = build_checked(PoseAugmentation, recipe.augmentation, "augmentation")
     if recipe.model:
-        model = load_starting_model(DCGCTModel, recipe)
+        model = load_starting_model(DCGCTModel, recipe, stored)
     else:
         model = DCGCTModel(build_checked(DCGCTConfig, recipe.config, "config"))
     train, validation = read_splits(recipe, open_sequences)

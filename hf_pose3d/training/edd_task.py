@@ -17,7 +17,7 @@ from ..models.edd.people import People, measure_depths
 from ..pipelines.sharding import map_over_processes
 from ..visualization import draw_poses
 from .recipe import Recipe, build_checked
-from .starting_model import load_starting_model
+from .starting_model import StoredSettings, load_starting_model
 from .task import NUM_PICTURES, Task, choose_skeleton, read_splits
 
 _PROCESSOR_FIELDS = {
@@ -34,14 +34,15 @@ _PROCESSOR_FIELDS = {
 _FOUND = 0.25  # a person is found by a pose whose joints are, on average, within this share of their size
 
 
-def edd_task(recipe: Recipe) -> Task:
+def edd_task(recipe: Recipe, stored: StoredSettings | None = None) -> Task:
     if unknown := set(recipe.processor) - _PROCESSOR_FIELDS:
         raise ValueError(f"Unknown processor field: {', '.join(sorted(unknown))}.")
     augmentation = build_checked(ImageAugmentation, recipe.augmentation, "augmentation")
     settings: dict[str, Any] = {}
     if recipe.model:
-        model = load_starting_model(EDDForPose3D, recipe)
-        settings = EDDImageProcessor.from_pretrained(resolve_checkpoint(recipe.model)).to_dict()
+        model = load_starting_model(EDDForPose3D, recipe, stored)
+        path = resolve_checkpoint(recipe.model)
+        settings = stored.processor if stored else EDDImageProcessor.from_pretrained(path).to_dict()
     else:
         config = build_checked(EDDConfig, recipe.config, "config")
         with_backbone = EDDForPose3D.from_pretrained_backbone

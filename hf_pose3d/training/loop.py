@@ -52,11 +52,12 @@ class _Run:
             accelerator.gradient_accumulation_steps,
         )
         # Other machines need not see the folder.
-        [state] = broadcast_object_list([self.folder.open() if accelerator.is_main_process else None])
+        found = [self.folder.open(), self.folder.stored_settings()] if accelerator.is_main_process else [None, None]
+        state, settings = broadcast_object_list(found)
 
         torch.manual_seed(recipe.seed)
         with accelerator.local_main_process_first():
-            self.task = {"dcgct": dcgct_task, "edd": edd_task}[recipe.model_type](recipe)
+            self.task = {"dcgct": dcgct_task, "edd": edd_task}[recipe.model_type](recipe, settings)
         steps_in_epochs = math.ceil(recipe.epochs * len(self.task.samples) / recipe.batch_size)
         self.recipe = recipe = replace(recipe, max_steps=recipe.max_steps or steps_in_epochs)
         self.learner = Learner(self.task.model, recipe, accelerator)

@@ -1,5 +1,6 @@
 """A run's folder: checkpoints that `from_pretrained` loads, and the state to resume from."""
 
+import json
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -14,6 +15,7 @@ from safetensors import SafetensorError
 from ..formats.atomic import SCRATCH_PREFIX, atomic_output, require_new_folder
 from ..hub.cards import Provenance, model_card
 from .recipe import ADJUSTABLE_FIELDS, Recipe
+from .starting_model import StoredSettings
 
 FORMAT_VERSION = 1
 
@@ -37,6 +39,11 @@ class RunFolder:
         if changed := [name for name in now if name not in ADJUSTABLE_FIELDS and now[name] != before[name]]:
             raise ValueError(f"{self.path} holds a run with another {', '.join(changed)}. Choose another --output-dir.")
         return state
+
+    def stored_settings(self) -> StoredSettings | None:
+        """Those of the last export. A run goes on with them, since the model that it started from may have changed."""
+        files = self.path / "config.json", self.path / "preprocessor_config.json"
+        return StoredSettings(*(json.loads(file.read_bytes()) for file in files)) if files[0].exists() else None
 
     def save_state(self, state: Mapping[str, Any]) -> None:
         """One file, so that a run killed at any moment resumes from a whole one."""

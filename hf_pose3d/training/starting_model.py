@@ -1,18 +1,28 @@
 """The checkpoint that a run starts from."""
 
 from dataclasses import fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from ..checkpoints import load_config, resolve_checkpoint
 from .recipe import Recipe, build_checked
 
-_NEW_PARTS = ("embeddings.sequence.", "embeddings.fusion.", "refinement.")
+_NEW_PARTS = ("embeddings.sequence.", "embeddings.fusion.", "refinement.", "model.pose_layers.")
 
 
-def load_starting_model(model_class: Any, recipe: Recipe) -> Any:
-    """The recipe's checkpoint with its config fields applied, but still on its own skeleton."""
+class StoredSettings(NamedTuple):
+    config: dict[str, Any]
+    processor: dict[str, Any]
+
+
+def load_starting_model(model_class: Any, recipe: Recipe, stored: StoredSettings | None) -> Any:
+    """The recipe's checkpoint with its config fields applied, but still on its own skeleton.
+
+    For a run that goes on, it is a model of the `stored` config, which the run's state will fill.
+    """
+    if stored:
+        return model_class(model_class.config_class.from_dict(stored.config))
     path = resolve_checkpoint(str(recipe.model))
     saved = load_config(str(recipe.model))
     if saved.model_type != recipe.model_type:
@@ -24,10 +34,15 @@ def load_starting_model(model_class: Any, recipe: Recipe) -> Any:
     model, report = model_class.from_pretrained(
         path, config=config, dtype=torch.float32, ignore_mismatched_sizes=True, output_loading_info=True
     )
-    # A single-frame model may gain the video embedding (Fig. 4 of its paper) or the refinement module.
+    # A single-frame model may gain the video embedding (Fig. 4 of its paper) or the refinement module, and
+    # EDD more pose layers.
     missing = [key for key in report["missing_keys"] if not key.startswith(_NEW_PARTS)]
     if misfits := [*missing, *report["unexpected_keys"], *report["mismatched_keys"]]:
         raise ValueError(f"The recipe's config does not fit the weights of {recipe.model}, such as {misfits[0]}.")
     if "embeddings.fusion.weight" in report["missing_keys"]:
         model.embeddings.ignore_other_frames()
+    if recipe.model_type == "edd":
+        # A copy of the last layer scores people at once; a new one would take hundreds of steps.
+        for layer in model.model.pose_layers[saved.decoder_layers :]:
+            layer.load_state_dict(model.model.pose_layers[saved.decoder_layers - 1].state_dict())
     return model

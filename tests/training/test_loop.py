@@ -11,6 +11,7 @@ from helpers import (
     launch_two_processes,
     read_log,
     same_weights,
+    tiny_edd,
     write_image_dataset,
     write_motion_dataset,
     write_recipe,
@@ -19,9 +20,10 @@ from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from transformers import AutoModel
 
-from hf_pose3d import DCGCTModel, checkpoint_path
+from hf_pose3d import DCGCTModel, EDDForPose3D, EDDImageProcessor, checkpoint_path
 from hf_pose3d.training.__main__ import main
 from hf_pose3d.training.recipe import load_recipe
+from hf_pose3d.training.starting_model import load_starting_model
 
 
 @pytest.fixture(scope="module")
@@ -55,6 +57,25 @@ def test_a_run_cut_by_its_time_budget_ends_as_an_unbroken_one(recipes, tmp_path,
     assert len(read_log(tmp_path / "cut", "loss")) == 1
     train(recipes[model_type], tmp_path / "cut", f"{options} --num-workers 1")
     assert same_weights(tmp_path / "whole", tmp_path / "cut")
+
+
+def test_a_run_goes_on_unchanged_after_its_starting_checkpoint_was_replaced(recipes, tmp_path):
+    start = train(recipes["edd"], tmp_path / "start", "--max-steps 1")
+    options = f"--model {start} --config.decoder_layers 3 --max-steps 2"
+    whole = train(recipes["edd"], tmp_path / "whole", options)
+    train(recipes["edd"], tmp_path / "cut", f"{options} --max-minutes 1e-9")
+    tiny_edd(decoder_layers=4).save_pretrained(start)
+    EDDImageProcessor("body", depth_axis="line_of_sight").save_pretrained(start)
+    cut = train(recipes["edd"], tmp_path / "cut", options)
+    assert same_weights(whole, cut)
+    assert (whole / "preprocessor_config.json").read_text() == (cut / "preprocessor_config.json").read_text()
+
+
+def test_an_added_pose_layer_starts_as_a_copy_of_the_last():
+    recipe = load_recipe("edd-finetune", {"config.decoder_layers": 5})
+    layers = load_starting_model(EDDForPose3D, recipe, None).model.pose_layers
+    last = EDDForPose3D.from_pretrained(checkpoint_path("edd-small")).model.pose_layers[-1]
+    torch.testing.assert_close(layers[4].state_dict(), last.state_dict(), rtol=0, atol=0)
 
 
 KILL_AT_RENAME = """
