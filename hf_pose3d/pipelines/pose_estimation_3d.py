@@ -9,8 +9,10 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from numpy.typing import ArrayLike
+from PIL import Image
 from torch.utils.data import Dataset
 
 from ..core import Poses
@@ -20,6 +22,7 @@ from ..formats.video import VideoReader, is_video
 from ..models.edd import EDDForPose3D, EDDImageProcessor
 from ..runtimes import OnnxRunner
 from .base import MOTION_OPTIONS, PosePipeline, check_fps
+from .closer_look import look_closer
 from .footage import estimate_live, estimate_video
 
 _VIDEO_OPTIONS = {"start", "end", "stride"}
@@ -41,7 +44,7 @@ class PoseEstimation3DPipeline(PosePipeline):
             batch_size: Images per pass of the model.
             threshold: The score above which a person is reported; by default the checkpoint's own.
             intrinsics: (fx, fy, cx, cy) in pixels of the image as displayed; assumed if not given.
-            size: Overrides the image processor's.
+            size: Overrides the image processor's. The image is then seen once, with no closer look at small people.
             start, end, stride: The part of a video to look at, in seconds, and every which frame.
             fps: Makes the images live frames, and the result an iterator of each one's tracked people.
             smooth, cutoff, height, tracks: See `MotionSteps`.
@@ -107,8 +110,9 @@ class PoseEstimation3DPipeline(PosePipeline):
         ]
         return {
             "inputs": self.image_processor(pictures, size=size, return_tensors="pt"),
-            "target_sizes": [(picture.height, picture.width) for picture in pictures],
+            "pictures": pictures,
             "names": names,
+            "looks_closer": bool(self.image_processor.closer_look and not size),
         }
 
     def _forward(self, batch: dict[str, Any]) -> dict[str, Any]:
@@ -117,9 +121,22 @@ class PoseEstimation3DPipeline(PosePipeline):
     def postprocess(
         self, batch: dict[str, Any], threshold: float | None = None, intrinsics: ArrayLike | None = None
     ) -> list[Poses]:
-        post_process = self.image_processor.post_process_pose_estimation
-        results = post_process(batch["outputs"], batch["target_sizes"], threshold, intrinsics)
+        processor, pictures = self.image_processor, batch["pictures"]
+        threshold, sizes = processor.resolve_threshold(threshold), [picture.size[::-1] for picture in pictures]
+        results = processor.post_process_pose_estimation(batch["outputs"], sizes, 0, intrinsics)
+        if batch["looks_closer"]:
+            results = list(map(self._look_closer, results, pictures))
         return [
-            replace(poses, sources=(replace(poses.sources[0], name=name or ""),))
+            replace(poses, sources=(replace(poses.sources[0], name=name or ""),))[
+                np.flatnonzero(poses.scores > threshold)[: processor.max_people]
+            ]
             for poses, name in zip(results, batch["names"], strict=True)
         ]
+
+    def _look_closer(self, poses: Poses, picture: Image.Image) -> Poses:
+        def estimate(window: Image.Image, scale: float, intrinsics: np.ndarray) -> Poses:
+            size = {"longest_edge": round(scale * max(window.size))}
+            return self.postprocess(self.forward(self.preprocess([window], size)), 0, intrinsics)[0]
+
+        scale = max(self.image_processor.input_size(picture.size)) / max(picture.size)
+        return look_closer(poses, picture, scale, self.image_processor.closer_look or 0, estimate)

@@ -27,6 +27,7 @@ _PROCESSOR_FIELDS = {
     "max_people",
     "threshold",
     "large_size",
+    "closer_look",
     "rescore",
     "image_mean",
     "image_std",

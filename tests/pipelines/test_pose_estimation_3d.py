@@ -73,3 +73,17 @@ def test_someone_200_pixels_tall_in_a_1080p_frame_is_found(estimate):
     [pelvis] = estimate(frame).keypoints_2d[:, 17]
     np.testing.assert_allclose(pelvis, (1245, 715), atol=30)
     assert [estimate.image_processor.input_size(size) for size in (frame.size, (640, 480))] == [(960, 544), (640, 480)]
+
+
+def test_a_closer_look_places_a_distant_person_as_a_crop_of_them_does(estimate):
+    frame = Image.new("L", (1920, 1080), 160)
+    frame.paste(Image.fromarray(skimage.data.camera()).resize((200, 200)), (1500, 700))
+    whole = estimate(frame, intrinsics=(1500, 1500, 960, 540))
+    crop, lens = frame.crop((1408, 608, 1792, 992)), (1500, 1500, 960 - 1408, 540 - 608)
+    near = estimate(crop, intrinsics=lens, size={"longest_edge": 384})
+    once = estimate(frame, intrinsics=(1500, 1500, 960, 540), size={"longest_edge": 960})
+    assert len(whole) == len(near) == 1 and whole.camera == once.camera
+    gaps = [np.abs(poses.keypoints_2d[0] - near.keypoints_2d[0] - (1408, 608)).mean() for poses in (whole, once)]
+    assert gaps[0] < min(5, gaps[1])
+    np.testing.assert_allclose(whole.root, near.root, rtol=0.1)
+    assert_same_people(estimate([frame, crop], batch_size=2)[0], estimate(frame))

@@ -30,6 +30,8 @@ class EDDImageProcessor(Shareable, PilBackend):
         max_people: Report only the best so many; the paper keeps 10.
         threshold: The score above which a person is reported, unless a call gives another.
         large_size: A (width, height) that large images may take up, where `size` would shrink them to under half.
+        closer_look: A size in pixels of the model's input. In an image that was shrunk, the pipeline looks again at
+            people who came out smaller than this, at up to the image's own resolution.
         rescore: Scale a person's score by the confidence in their best joints, so that it ranks good poses first.
     """
 
@@ -49,6 +51,7 @@ class EDDImageProcessor(Shareable, PilBackend):
         threshold: float = 0.3,
         large_size: Sequence[int] | None = None,
         rescore: bool = False,
+        closer_look: int | None = None,
         **kwargs: Any,
     ) -> None:
         if depth_axis not in ("optical", "line_of_sight"):
@@ -56,7 +59,7 @@ class EDDImageProcessor(Shareable, PilBackend):
         super().__init__(**kwargs)
         self.skeleton, self.size_divisor, self.depth_axis = skeleton_to_config(skeleton), size_divisor, depth_axis
         self.max_people, self.threshold = max_people, threshold
-        self.large_size, self.rescore = large_size, rescore
+        self.large_size, self.rescore, self.closer_look = large_size, rescore, closer_look
 
     def preprocess(
         self,
@@ -131,10 +134,7 @@ class EDDImageProcessor(Shareable, PilBackend):
             target_sizes: Each image's (height, width), as displayed.
             intrinsics: (fx, fy, cx, cy) for all images, or one row each; assumed if not given.
         """
-        threshold = self.threshold if threshold is None else threshold
-        if not 0 <= threshold <= 1:
-            raise ValueError(f"threshold must be between 0 and 1, got {threshold}.")
-        skeleton = get_skeleton(self.skeleton)
+        threshold, skeleton = self.resolve_threshold(threshold), get_skeleton(self.skeleton)
         arrays = {
             name: value.detach().float().cpu().numpy() for name, value in outputs.items() if torch.is_tensor(value)
         }
@@ -181,6 +181,12 @@ class EDDImageProcessor(Shareable, PilBackend):
                 )
             )
         return results
+
+    def resolve_threshold(self, threshold: float | None) -> float:
+        threshold = self.threshold if threshold is None else threshold
+        if not 0 <= threshold <= 1:
+            raise ValueError(f"threshold must be between 0 and 1, got {threshold}.")
+        return threshold
 
     def input_size(self, image_size: tuple[int, int], size: Mapping[str, int] | None = None) -> tuple[int, int]:
         """The (width, height) to which an image of this (width, height) is resized."""
