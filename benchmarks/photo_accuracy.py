@@ -17,10 +17,12 @@ from hf_pose3d.formats.coco import CocoImage, read_coco
 from hf_pose3d.formats.images import list_photos, read_image
 from hf_pose3d.models.edd.targets import oks_sigmas
 from hf_pose3d.pipelines.base import load_pipeline
+from hf_pose3d.pipelines.lifted_depth import with_lifted_depth
 
 COCO, BODY = get_skeleton("coco17"), get_skeleton("body")
 FOUND = 0.25  # a pose finds a person if its joints are, on average, within this share of the root of their area
 FRAME, DISTANT_HEIGHT = (1920, 1080), 200
+LIFTED_SHARES = (0, 0.5, 1)
 Estimator = Callable[..., Poses]
 People = list[dict[str, Any]]
 
@@ -86,23 +88,18 @@ def measure_distant_people(estimate: Estimator, images: list[CocoImage]) -> None
     print(f"found {sum(found)} of {len(found)} people {DISTANT_HEIGHT} px tall in a 1080p frame")
 
 
-def measure_scenes(estimate: Estimator, data: str, lifter: str) -> None:
+def measure_scenes(estimate: Estimator, data: str) -> None:
     """Every labelled person who is found, however hidden, on all 21 joints, with the true intrinsics."""
-    lift, total = load_pipeline("pose-lifting", lifter), 0
+    total = 0
     pairs: dict[str, list[np.ndarray]] = {}
     for row in open_images(data)["validation"]:
-        own, people = estimate(row["image"], intrinsics=row["intrinsics"]), labelled(row["annotations"])
+        own, people = estimate(row["image"], intrinsics=row["intrinsics"], lifted_share=0), labelled(row["annotations"])
         (rows, columns), total = match(own, people), total + len(people)
         truth = np.reshape([person["keypoints_3d"] for person in people], (-1, len(BODY), 3))[columns]
-        camera = {"skeleton": BODY, "image_size": row["image_size"], "intrinsics": row["intrinsics"]}
-        results = {"its own depth": own} | {
-            f"lifting its joints that score over {least}": lift(
-                np.dstack([own.keypoints_2d, own.keypoint_scores >= least]), **camera
-            )
-            for least in (0, 0.2)
-        }
-        for name, poses in results.items():
-            pairs.setdefault(name, []).append(np.stack([(poses.keypoints_3d + poses.root[:, None])[rows], truth]))
+        for share in LIFTED_SHARES:
+            poses = with_lifted_depth(own[rows], share)
+            points = np.stack([poses.keypoints_3d + poses.root[:, None], truth])
+            pairs.setdefault(f"lifted share {share}", []).append(points)
     for name, parts in pairs.items():
         roots = BODY.origin(points := np.concatenate(parts, 1))
         errors = f"MPJPE {mpjpe(*points - roots):.1f}, PA-MPJPE {pa_mpjpe(*points):.1f}"
@@ -117,7 +114,6 @@ if __name__ == "__main__":
     parser.add_argument("--empty-photos", type=Path, nargs="+", default=[], help="folders of photos of nobody")
     parser.add_argument("--scenes", help="a dataset from render_scenes.py")
     parser.add_argument("--model", default="edd-small")
-    parser.add_argument("--lifter", default="dcgct-body")
     parser.add_argument("--runtime", default="torch")
     parser.add_argument("--size", type=int, help="the longer side at which the model sees an image")
     args = parser.parse_args()
@@ -131,4 +127,4 @@ if __name__ == "__main__":
         counts = [len(estimator(photo)) for photo in list_photos(folder)]
         print(f"{folder}: {sum(counts)} false people, in {np.count_nonzero(counts)} of {len(counts)} photos")
     if args.scenes:
-        measure_scenes(estimator, args.scenes, args.lifter)
+        measure_scenes(estimator, args.scenes)

@@ -25,6 +25,14 @@ def crowd(people: int, size: tuple[int, int]) -> Image.Image:
     return picture
 
 
+def distant_crowd(people: int) -> Image.Image:
+    """People about 200 pixels tall, in rows across a 1080p frame."""
+    picture = Image.new("RGB", (1920, 1080), "silver")
+    for index in range(people):
+        picture.paste(crowd(1, (700, 360)).crop((0, 0, 140, 180)), (150 + index % 5 * 360, 200 + index // 5 * 450))
+    return picture
+
+
 def repeated_model(estimate: Any, picture: Image.Image, count: int, size: Any = None) -> Any:
     inputs = estimate.image_processor(picture, size=size, return_tensors="pt")
     return lambda: [estimate.runner(**inputs) for _ in range(count)]
@@ -45,6 +53,8 @@ def time_photos(pipelines: dict[str, Any], folder: Path) -> None:
     report("Runtimes", time_together({name: partial(own, pictures[10]) for name, own in pipelines.items()}, 15))
     found = {f"{len(estimate(picture))} found": partial(estimate, picture) for picture in pictures.values()}
     report("People", time_together(found, 15))
+    frames = {f"{count} distant": partial(estimate, distant_crowd(count)) for count in (0, 1, 10)}
+    report("The closer look, in a 1080p frame", time_together(frames, 7))
 
     output = "-o", folder / "out" / "poses.json"
     commands = {

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
+from photo_accuracy import LIFTED_SHARES
 
 from hf_pose3d import Poses, get_skeleton
 from hf_pose3d.core.camera import project
@@ -17,6 +18,7 @@ from hf_pose3d.evaluation import mpjpe, pa_mpjpe
 from hf_pose3d.formats.keypoints import read_keypoints
 from hf_pose3d.formats.video import VideoReader
 from hf_pose3d.pipelines.base import load_pipeline
+from hf_pose3d.pipelines.lifted_depth import with_lifted_depth
 
 LIMBS, HIPS = slice(5, 17), [11, 12]  # in COCO's order, with which OpenPose's BODY_25B and `body` begin
 STRIDE = 5  # of the frames that the photo model sees
@@ -62,17 +64,15 @@ def report(title: str, results: list[Poses], truth: np.ndarray) -> None:
     print(f"{title}: MPJPE {mpjpe(*pair):.1f}, PA-MPJPE {pa_mpjpe(*pair):.1f}, root depth {depth_error:.1f} %")
 
 
-def measure_photo_model(views: list[View], truths: np.ndarray, model: str, lifter: str) -> None:
-    estimate, lift = load_pipeline("pose-estimation-3d", model), load_pipeline("pose-lifting", lifter)
-    own, lifted = [], []
+def measure_photo_model(views: list[View], truths: np.ndarray, model: str) -> None:
+    estimate, own = load_pipeline("pose-estimation-3d", model), []
     for view, truth in zip(views, truths, strict=True):
         for frame in islice(view.video, 0, None, STRIDE):
-            poses = estimate(frame.image, threshold=0.05, intrinsics=view.intrinsics)
+            poses = estimate(frame.image, threshold=0.05, intrinsics=view.intrinsics, lifted_share=0)
             gaps = np.abs(poses.keypoints_2d[:, LIMBS] - project(truth[frame.number, LIMBS], view.intrinsics))
-            own.append(person := poses[[gaps.mean((1, 2)).argmin()]])
-            keypoints = np.dstack([person.keypoints_2d, person.keypoint_scores >= 0.2])
-            lifted.append(lift(keypoints, skeleton="body", image_size=frame.image.size, intrinsics=view.intrinsics))
-    for title, results in ((f"{model}'s own depth", own), ("lifting its joints", lifted)):
+            own.append(poses[[gaps.mean((1, 2)).argmin()]])
+    for share in LIFTED_SHARES:
+        title, results = f"{model}, lifted share {share}", [with_lifted_depth(person, share) for person in own]
         report(title, results, np.concatenate(truths[:, ::STRIDE]))
 
 
@@ -99,6 +99,6 @@ if __name__ == "__main__":
     print(
         f"The reference projects onto the keypoints within {np.median(np.linalg.norm(misses, axis=-1)):.1f} px (median)"
     )
-    measure_photo_model(cameras, references, args.model, args.lifter[0])
+    measure_photo_model(cameras, references, args.model)
     for checkpoint in args.lifter:
         measure_lifter(cameras, references, checkpoint)

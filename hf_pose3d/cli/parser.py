@@ -33,6 +33,9 @@ def _predict(parser: Parser) -> None:
     parser.add_argument("--model", help=f"{_CHECKPOINT} (edd-small, or dcgct-body as the lifter)")
     parser.add_argument("--threshold", type=float, help="the least score of a person (the checkpoint's own)")
     parser.add_argument("--size", type=int, metavar="PIXELS", help="the longer side at which the model sees an image")
+    parser.add_argument(
+        "--lifted-share", type=float, metavar="0..1", help="of each depth, from the lifter (the checkpoint's own)"
+    )
     parser.add_argument("--skeleton", choices=SKELETONS, metavar="NAME", help="the output's joints, such as coco17")
     _add_result_options(parser)
     video = parser.add_argument_group("video")

@@ -85,7 +85,8 @@ def _load_estimator(args: argparse.Namespace, device: Any) -> tuple[partial[Pose
     else:
         pipeline = load_pipeline("pose-estimation-3d", args.model or "edd-small", device, args.runtime)
         size = {"longest_edge": args.size} if args.size else None
-        estimate, own = partial(pipeline, size=size, **options), pipeline.model.model.skeleton
+        estimate = partial(pipeline, size=size, lifted_share=args.lifted_share, **options)
+        own = pipeline.model.model.skeleton
     target = SKELETONS.get(args.skeleton, own)
     own.require_joints_for(target)
     return estimate, lambda poses: poses.to_skeleton(target)
@@ -98,12 +99,13 @@ def _check_arguments(args: argparse.Namespace, inputs: list[Path]) -> None:
         raise ValueError("Give one video at a time, with no photos.")
     if not is_video(inputs[0]) and (args.track or args.start or args.end or args.stride != 1):
         raise ValueError("--track, --start, --end and --stride are for a video.")
-    if not 0 <= (args.threshold or 0) <= 1:
-        raise ValueError(f"--threshold must be between 0 and 1, got {args.threshold}.")
+    for option, value in (("--threshold", args.threshold), ("--lifted-share", args.lifted_share)):
+        if not 0 <= (value or 0) <= 1:
+            raise ValueError(f"{option} must be between 0 and 1, got {value}.")
     if (args.box or args.detector) and not args.keypoint_model:
         raise ValueError("--box and --detector go with --keypoint-model.")
-    if args.keypoint_model and (args.size or args.runtime != "torch"):
-        raise ValueError("--size and --runtime are for EDD, and do not go with --keypoint-model.")
+    if args.keypoint_model and (args.size or args.lifted_share is not None or args.runtime != "torch"):
+        raise ValueError("--size, --lifted-share and --runtime are for EDD, and do not go with --keypoint-model.")
     if args.size is not None and not 32 <= args.size <= 8192:
         raise ValueError(f"--size must be between 32 and 8192 pixels, got {args.size}.")
     check_boxes(args.box or [])

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 from torch.utils.data import Dataset
 
-from ..core import Poses
+from ..core import Poses, get_skeleton
 from ..core.images import to_rgb
 from ..formats.images import list_photos, read_image
 from ..formats.video import VideoReader, is_video
@@ -24,6 +24,7 @@ from ..runtimes import OnnxRunner
 from .base import MOTION_OPTIONS, PosePipeline, check_fps
 from .closer_look import look_closer
 from .footage import estimate_live, estimate_video
+from .lifted_depth import LIFTED_SKELETON, with_lifted_depth
 
 _VIDEO_OPTIONS = {"start", "end", "stride"}
 _MOST_READERS = 4  # each holds a decoded photo
@@ -32,7 +33,7 @@ _MOST_READERS = 4  # each holds a decoded photo
 class PoseEstimation3DPipeline(PosePipeline):
     _load_image_processor = True
     model_class = EDDForPose3D
-    options = ({"size"}, set(), {"threshold", "intrinsics", "fps"} | _VIDEO_OPTIONS | MOTION_OPTIONS)
+    options = ({"size"}, set(), {"threshold", "intrinsics", "lifted_share", "fps"} | _VIDEO_OPTIONS | MOTION_OPTIONS)
     image_processor: EDDImageProcessor
 
     def __call__(self, images: Any, batch_size: int | None = None, **options: Any) -> Any:
@@ -44,6 +45,8 @@ class PoseEstimation3DPipeline(PosePipeline):
             batch_size: Images per pass of the model.
             threshold: The score above which a person is reported; by default the checkpoint's own.
             intrinsics: (fx, fy, cx, cy) in pixels of the image as displayed; assumed if not given.
+            lifted_share: How much of each depth comes from lifting the 2D joints with `dcgct-body`, and not from
+                the model: 0 to 1, by default the checkpoint's own.
             size: Overrides the image processor's. The image is then seen once, with no closer look at small people.
             start, end, stride: The part of a video to look at, in seconds, and every which frame.
             fps: Makes the images live frames, and the result an iterator of each one's tracked people.
@@ -119,24 +122,36 @@ class PoseEstimation3DPipeline(PosePipeline):
         return {"outputs": self.runner(**batch.pop("inputs")), **batch}
 
     def postprocess(
-        self, batch: dict[str, Any], threshold: float | None = None, intrinsics: ArrayLike | None = None
+        self,
+        batch: dict[str, Any],
+        threshold: float | None = None,
+        intrinsics: ArrayLike | None = None,
+        lifted_share: float | None = None,
     ) -> list[Poses]:
         processor, pictures = self.image_processor, batch["pictures"]
-        threshold, sizes = processor.resolve_threshold(threshold), [picture.size[::-1] for picture in pictures]
-        results = processor.post_process_pose_estimation(batch["outputs"], sizes, 0, intrinsics)
-        if batch["looks_closer"]:
-            results = list(map(self._look_closer, results, pictures))
-        return [
-            replace(poses, sources=(replace(poses.sources[0], name=name or ""),))[
-                np.flatnonzero(poses.scores > threshold)[: processor.max_people]
-            ]
-            for poses, name in zip(results, batch["names"], strict=True)
-        ]
+        threshold, share = processor.resolve_threshold(threshold), self._resolve_share(lifted_share)
+        sizes, results = [(picture.height, picture.width) for picture in pictures], []
+        candidates = processor.post_process_pose_estimation(batch["outputs"], sizes, 0, intrinsics)
+        for poses, picture, name in zip(candidates, pictures, batch["names"], strict=True):
+            if batch["looks_closer"]:
+                poses = self._look_closer(poses, picture)
+            poses = with_lifted_depth(poses[poses.scores > threshold][: processor.max_people], share)
+            results.append(replace(poses, sources=(replace(poses.sources[0], name=name or ""),)))
+        return results
+
+    def _resolve_share(self, share: float | None) -> float:
+        can_lift = get_skeleton(self.image_processor.skeleton) == LIFTED_SKELETON
+        share = self.image_processor.lifted_share * can_lift if share is None else share
+        if not 0 <= share <= can_lift:
+            raise ValueError(
+                f"lifted_share must be between 0 and 1, and 0 for a skeleton other than body; got {share}."
+            )
+        return share
 
     def _look_closer(self, poses: Poses, picture: Image.Image) -> Poses:
         def estimate(window: Image.Image, scale: float, intrinsics: np.ndarray) -> Poses:
             size = {"longest_edge": round(scale * max(window.size))}
-            return self.postprocess(self.forward(self.preprocess([window], size)), 0, intrinsics)[0]
+            return self.postprocess(self.forward(self.preprocess([window], size)), 0, intrinsics, lifted_share=0)[0]
 
         scale = max(self.image_processor.input_size(picture.size)) / max(picture.size)
         return look_closer(poses, picture, scale, self.image_processor.closer_look or 0, estimate)

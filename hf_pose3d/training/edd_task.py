@@ -28,6 +28,7 @@ _PROCESSOR_FIELDS = {
     "threshold",
     "large_size",
     "closer_look",
+    "lifted_share",
     "rescore",
     "image_mean",
     "image_std",
@@ -42,8 +43,7 @@ def edd_task(recipe: Recipe, stored: StoredSettings | None = None) -> Task:
     settings: dict[str, Any] = {}
     if recipe.model:
         model = load_starting_model(EDDForPose3D, recipe, stored)
-        path = resolve_checkpoint(recipe.model)
-        settings = stored.processor if stored else EDDImageProcessor.from_pretrained(path).to_dict()
+        settings = stored.processor if stored else _inherited_settings(recipe.model)
     else:
         config = build_checked(EDDConfig, recipe.config, "config")
         with_backbone = EDDForPose3D.from_pretrained_backbone
@@ -63,6 +63,11 @@ def edd_task(recipe: Recipe, stored: StoredSettings | None = None) -> Task:
     return Task(
         model, processor, samples, evaluate, lambda metrics: -metrics["ap"], partial(_draw, held_out or samples)
     )
+
+
+def _inherited_settings(checkpoint: str) -> dict[str, Any]:
+    # The bundled lifter would dilute what the new data teaches of depth.
+    return EDDImageProcessor.from_pretrained(resolve_checkpoint(checkpoint)).to_dict() | {"lifted_share": 0}
 
 
 def _predict(model: EDDForPose3D, samples: ImageSamples, image: Image.Image, intrinsics: Any) -> Poses:

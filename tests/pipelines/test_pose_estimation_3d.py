@@ -29,6 +29,19 @@ def test_a_standing_adult_has_a_believable_size_and_distance(estimate):
     )
 
 
+def test_depth_is_the_mean_of_the_models_and_the_lifters(estimate, lift):
+    image, processor = skimage.data.camera(), estimate.image_processor
+    outputs = estimate.model(**processor(image, return_tensors="pt"))
+    [own] = processor.post_process_pose_estimation(outputs, [(512, 512)])
+    assert_same_people(estimate(image, lifted_share=0), own)
+    lifted, default = lift(own.keypoints_2d, skeleton="body", image_size=(512, 512)), estimate(image)
+    depths = [poses.keypoints_3d[..., 2] + poses.root[:, 2:] for poses in (own, lifted, default)]
+    np.testing.assert_allclose(depths[2], (depths[0] + depths[1]) / 2, atol=1e-4)
+    assert np.abs(depths[0] - depths[1]).max() > 0.01
+    with pytest.raises(ValueError, match="lifted_share"):
+        estimate(image, lifted_share=2)
+
+
 def test_a_longer_lens_puts_the_same_person_farther_away(estimate, photo):
     near, far = estimate(photo), estimate(photo, intrinsics=(1024, 1024, 256, 192))
     assert far.root[0, 2] == pytest.approx(2 * near.root[0, 2], rel=1e-3) and not far.camera.assumed
@@ -87,3 +100,8 @@ def test_a_closer_look_places_a_distant_person_as_a_crop_of_them_does(estimate):
     assert gaps[0] < min(5, gaps[1])
     np.testing.assert_allclose(whole.root, near.root, rtol=0.1)
     assert_same_people(estimate([frame, crop], batch_size=2)[0], estimate(frame))
+
+
+def test_even_the_least_likely_poses_of_a_speck_are_finite(estimate):
+    poses = estimate(np.zeros((1, 1)), threshold=0)
+    assert len(poses) and np.isfinite(poses.keypoints_3d).all() and (poses.root[:, 2] > 0).all()

@@ -30,9 +30,10 @@ class EDDImageProcessor(Shareable, PilBackend):
         max_people: Report only the best so many; the paper keeps 10.
         threshold: The score above which a person is reported, unless a call gives another.
         large_size: A (width, height) that large images may take up, where `size` would shrink them to under half.
-        closer_look: A size in pixels of the model's input. In an image that was shrunk, the pipeline looks again at
-            people who came out smaller than this, at up to the image's own resolution.
         rescore: Scale a person's score by the confidence in their best joints, so that it ranks good poses first.
+        closer_look: For the pipeline, a size in pixels of the model's input. In an image that was shrunk, it looks
+            again at people who came out smaller than this.
+        lifted_share: For the pipeline, the share of each depth that it takes from lifting the 2D joints.
     """
 
     auto_classes: ClassVar = {"AutoImageProcessor": "EDDImageProcessor"}
@@ -52,6 +53,7 @@ class EDDImageProcessor(Shareable, PilBackend):
         large_size: Sequence[int] | None = None,
         rescore: bool = False,
         closer_look: int | None = None,
+        lifted_share: float = 0,
         **kwargs: Any,
     ) -> None:
         if depth_axis not in ("optical", "line_of_sight"):
@@ -59,7 +61,8 @@ class EDDImageProcessor(Shareable, PilBackend):
         super().__init__(**kwargs)
         self.skeleton, self.size_divisor, self.depth_axis = skeleton_to_config(skeleton), size_divisor, depth_axis
         self.max_people, self.threshold = max_people, threshold
-        self.large_size, self.rescore, self.closer_look = large_size, rescore, closer_look
+        self.large_size, self.rescore = large_size, rescore
+        self.closer_look, self.lifted_share = closer_look, lifted_share
 
     def preprocess(
         self,
