@@ -42,9 +42,11 @@ def test_depth_is_the_mean_of_the_models_and_the_lifters(estimate, lift):
         estimate(image, lifted_share=2)
 
 
-def test_a_longer_lens_puts_the_same_person_farther_away(estimate, photo):
-    near, far = estimate(photo), estimate(photo, intrinsics=(1024, 1024, 256, 192))
-    assert far.root[0, 2] == pytest.approx(2 * near.root[0, 2], rel=1e-3) and not far.camera.assumed
+# The lifter also reads perspective, so only the model's own distance is exactly proportional.
+@pytest.mark.parametrize(("share", "tolerance"), [(0, 1e-3), (None, 0.05)])
+def test_a_longer_lens_puts_the_same_person_farther_away(estimate, photo, share, tolerance):
+    near, far = (estimate(photo, intrinsics=lens, lifted_share=share) for lens in (None, (1024, 1024, 256, 192)))
+    assert far.root[0, 2] == pytest.approx(2 * near.root[0, 2], rel=tolerance) and not far.camera.assumed
 
 
 @pytest.mark.parametrize(
