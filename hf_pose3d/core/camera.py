@@ -28,7 +28,7 @@ class Camera:
             raise ValueError(f"Intrinsics must be finite, with positive focal lengths, got {self.intrinsics.tolist()}.")
 
     @classmethod
-    def for_image(cls, image_size: Sequence[int], intrinsics: ArrayLike | None = None) -> "Camera":
+    def for_image(cls, image_size: Sequence[int], intrinsics: ArrayLike | None = None) -> Camera:
         """The camera of a (width, height) image, from (fx, fy, cx, cy) or a 3x3 matrix, else assumed."""
         if np.shape(image_size) != (2,):
             raise ValueError(f"image_size must be (width, height) in pixels, got {image_size!r}.")

@@ -71,6 +71,7 @@ def _wholebody() -> Skeleton:
 
 
 _COCO = ["nose", *_both(f"eye ear {_ARM} {_LEG}")]
+_BODY = [*_COCO, "pelvis", "spine", "neck", "head_top"]
 _ARMS, _LEGS = [*_right(_ARM), *_left(_ARM)], [*_right(_LEG), *_left(_LEG)]
 _FEET = [*_left(_FOOT), *_right(_FOOT)]
 _OPENPOSE_FACE = ["right_eye", "left_eye", "right_ear", "left_ear"]
@@ -78,7 +79,8 @@ _OPENPOSE_FACE = ["right_eye", "left_eye", "right_ear", "left_ear"]
 SKELETONS: dict[str, Skeleton] = {
     skeleton.name: skeleton
     for skeleton in (
-        _human("body", [*_COCO, "pelvis", "spine", "neck", "head_top"]),
+        _human("body", _BODY),
+        _human("body_feet", [*_BODY, *_both("big_toe heel")]),
         _human("coco17", _COCO),
         _human(
             "h36m17",

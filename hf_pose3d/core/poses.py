@@ -73,7 +73,7 @@ class Poses:
             raise ValueError(f"Poses.frame must count from 0 through the sources' {self.num_frames} frames.")
 
     @classmethod
-    def concatenate(cls, parts: Sequence["Poses"]) -> "Poses":
+    def concatenate(cls, parts: Sequence[Poses]) -> Poses:
         """Join results, numbering frames on, and giving each source's tracks ids of their own."""
         if len({part.skeleton for part in parts}) != 1:
             raise ValueError("Joining poses needs at least one part, and the same skeleton in all.")
@@ -97,7 +97,7 @@ class Poses:
     def __len__(self) -> int:
         return len(self.scores)
 
-    def __getitem__(self, rows: Any) -> "Poses":
+    def __getitem__(self, rows: Any) -> Poses:
         """Select rows by index, slice or mask, as in `poses[poses.scores > 0.5]`."""
         rows = [rows] if isinstance(rows, int | np.integer) else rows
         return replace(self, **{name: getattr(self, name)[rows] for name in COLUMNS})
@@ -132,7 +132,7 @@ class Poses:
         rows = np.argsort(self.time, kind="stable")
         return _group(self.track_id, rows[self.track_id[rows] >= 0])
 
-    def by_source(self) -> Iterator[tuple[np.ndarray, "Poses"]]:
+    def by_source(self) -> Iterator[tuple[np.ndarray, Poses]]:
         """Each source's rows, and those as a result of their own."""
         groups, first_frame = _group(self._source_indices(self.frame), np.arange(len(self))), 0
         for index, source in enumerate(self.sources):
@@ -144,7 +144,7 @@ class Poses:
     def _source_indices(self, frames: Any) -> np.ndarray:
         return np.searchsorted(np.cumsum([source.num_frames for source in self.sources]), frames, side="right")
 
-    def to_skeleton(self, skeleton: SkeletonLike) -> "Poses":
+    def to_skeleton(self, skeleton: SkeletonLike) -> Poses:
         """The same people with other joints. Trunk and head joints estimated from their neighbours score 0."""
         target = get_skeleton(skeleton)
         self.skeleton.require_joints_for(target)
@@ -163,7 +163,7 @@ class Poses:
         save_poses(self, path)
 
     @staticmethod
-    def load(path: str | PathLike[str]) -> "Poses":
+    def load(path: str | PathLike[str]) -> Poses:
         from ..saving import load_poses
 
         return load_poses(path)

@@ -54,7 +54,7 @@ class Skeleton:
             raise ValueError("A skeleton's mirror pairs must be joint indices, each used once.")
 
     @classmethod
-    def from_tree(cls, parent_of: Mapping[str, str | None], name: str = "custom") -> "Skeleton":
+    def from_tree(cls, parent_of: Mapping[str, str | None], name: str = "custom") -> Skeleton:
         """Build from `{joint: parent}` in joint order, with `None` as the root's parent."""
         names = tuple(parent_of)
         if unknown := set(parent_of.values()) - {*names, None}:
@@ -119,14 +119,14 @@ class Skeleton:
         """(..., J, D) to (..., 1, D)."""
         return points[..., self.origin_joints, :].mean(-2, keepdims=True)
 
-    def require_joints_for(self, target: "Skeleton") -> None:
+    def require_joints_for(self, target: Skeleton) -> None:
         """Raise unless every joint of `target` is here, or can be derived."""
         is_lacking = np.isnan(self.convert(np.zeros((len(self), 1)), target, derive=True)[:, 0])
         if missing := np.array(target.joint_names)[is_lacking].tolist():
             listed = ", ".join(missing[:6]) + (", ..." if len(missing) > 6 else "")
             raise ValueError(f"{target.name} needs joints that {self.name} poses do not have: {listed}.")
 
-    def convert(self, points: np.ndarray, target: "Skeleton", derive: bool = False) -> np.ndarray:
+    def convert(self, points: np.ndarray, target: Skeleton, derive: bool = False) -> np.ndarray:
         """Reorder (..., J, D) points into `target`'s joints by name; those that this skeleton lacks are NaN.
 
         With `derive`, the pelvis, spine, neck and head joints are estimated from their neighbours instead.

@@ -30,7 +30,10 @@ class Report:
         rows = [["", *next(iter(table.values()))]]
         rows += [[name, *(f"{value:.1f}" for value in figures.values())] for name, figures in table.items()]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]) for name, *cells in rows]
+        lines = [
+            "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:], strict=False)])
+            for name, *cells in rows
+        ]
         return "\n".join([title, *lines])
 
 

@@ -25,7 +25,7 @@ class JointAxis(NamedTuple):
     is_input: bool = False
 
 
-def transfer_joints(
+def transfer_joints[Model: PreTrainedModel](
     model: Model, skeleton: SkeletonLike, axes: Mapping[str, JointAxis], **config_fields: None
 ) -> Model:
     """`model` on `skeleton`. `axes` maps patterns of parameter names to their joint axis.

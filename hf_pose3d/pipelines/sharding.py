@@ -9,7 +9,7 @@ from accelerate.utils import gather_object
 T = TypeVar("T")
 
 
-def map_over_processes(function: Callable[[int], T], count: int) -> list[T]:
+def map_over_processes[T](function: Callable[[int], T], count: int) -> list[T]:
     """`[function(0), ..., function(count - 1)]` on every process, each item computed once."""
     state = PartialState()
     own = [(index, function(index)) for index in range(state.process_index, count, state.num_processes)]

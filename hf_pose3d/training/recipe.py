@@ -120,7 +120,7 @@ ADJUSTABLE_FIELDS |= {"log_every", "save_every", "evaluate_every", "keep_best", 
 ADJUSTABLE_FIELDS |= {"epochs", "push_to_hub", "hub_public", "license"}
 
 
-def build_checked(cls: type[T], values: Mapping[str, Any], section: str) -> T:
+def build_checked[T](cls: type[T], values: Mapping[str, Any], section: str) -> T:
     """Construct a dataclass, refusing a misspelt field: transformers' configs would store it silently."""
     known = {field.name for field in fields(cls)}  # type: ignore[arg-type]
     if unknown := set(values) - known:

@@ -37,7 +37,7 @@ class Recording:
     times: np.ndarray | None = None
     is_normalised: bool = False
     is_table: bool = False
-    photos: tuple["Recording", ...] = ()
+    photos: tuple[Recording, ...] = ()
 
     def moves_smoothly(self) -> bool:
         """Whether most people have someone in nearly their place in the next image."""

@@ -87,7 +87,7 @@ class DCGCTModel(ShareableModel, PreTrainedModel):
         config, faces_middle = self.config, self.config.frame_rate is not None
         return DCGCTProcessor(self.skeleton, normalization, config.use_joint_mask, config.use_refinement, faces_middle)
 
-    def with_skeleton(self, skeleton: SkeletonLike) -> "DCGCTModel":
+    def with_skeleton(self, skeleton: SkeletonLike) -> DCGCTModel:
         """This model on another skeleton. Joints that it knows keep their weights, by name."""
         return transfer_joints(self, skeleton, _JOINT_AXES, joint_weights=None)
 
@@ -127,7 +127,7 @@ class DCGCTModel(ShareableModel, PreTrainedModel):
             poses = (lift or self.lift)(keypoints, seen)
         else:
             size = max(1, _FEATURES_PER_CHUNK // (len(self.skeleton) * self.config.hidden_size))
-            poses = torch.cat(list(map(self.lift, keypoints.split(size), seen.split(size))))
+            poses = torch.cat(list(map(self.lift, keypoints.split(size), seen.split(size), strict=False)))
 
         if flip_average:
             plain, mirrored = poses.unflatten(0, (2, -1))

@@ -112,7 +112,7 @@ class EDDForPose3D(EDDPreTrainedModel):
         self.post_init()
 
     @classmethod
-    def from_pretrained_backbone(cls, name_or_path: str, **config_fields: Any) -> "EDDForPose3D":
+    def from_pretrained_backbone(cls, name_or_path: str, **config_fields: Any) -> EDDForPose3D:
         """A new model on the last three stages of a transformers backbone, or of a timm ResNet."""
         backbone = load_pretrained_backbone(name_or_path)
         model = cls(EDDConfig(backbone_config=backbone.config, **config_fields))

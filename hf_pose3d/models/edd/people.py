@@ -34,7 +34,7 @@ class People:
         source: Skeleton,
         target: Skeleton,
         axis: DepthAxis,
-    ) -> "People":
+    ) -> People:
         """From COCO annotations in `source`'s joints, with optional `keypoints_3d` in metres."""
         labelled, ignore_boxes = [], []
         for person in annotations:
@@ -74,7 +74,7 @@ class People:
             ignore_boxes=np.reshape(ignore_boxes, (-1, 4)),
         )
 
-    def transformed(self, affine: np.ndarray, skeleton: Skeleton) -> "People":
+    def transformed(self, affine: np.ndarray, skeleton: Skeleton) -> People:
         """After a (2, 3) map of pixels. A reflection swaps left and right."""
         linear, shift = affine[:, :2], affine[:, 2]
         determinant = np.linalg.det(linear)
@@ -95,7 +95,7 @@ class People:
             ignore_boxes=moved(self.ignore_boxes),
         )
 
-    def framed(self, size: tuple[int, int], min_joints: int = 1, min_area: float = 0) -> "People":
+    def framed(self, size: tuple[int, int], min_joints: int = 1, min_area: float = 0) -> People:
         """Joints outside a (width, height) frame stop being visible. People with too little left are ignored."""
         visibility = self.visibility * ((self.keypoints >= 0) & (self.keypoints <= size)).all(-1)
         kept = ((visibility > 0).sum(-1) >= min_joints) & (self.areas >= min_area)

@@ -43,7 +43,7 @@ class EDDTargets:
     ignore_boxes: list[Tensor]
 
     @classmethod
-    def from_labels(cls, labels: Labels, image_sizes: Tensor, config: EDDConfig) -> "EDDTargets":
+    def from_labels(cls, labels: Labels, image_sizes: Tensor, config: EDDConfig) -> EDDTargets:
         device, skeleton = image_sizes.device, get_skeleton(config.skeleton)
         keypoints, visibility, areas, depths, offsets, root_depths = (
             torch.cat([label[name] for label in labels]).to(device, torch.float32)
