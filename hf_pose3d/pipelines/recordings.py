@@ -9,8 +9,8 @@ import numpy as np
 
 from ..core import SKELETONS, Poses, Skeleton, SkeletonLike, Source, get_skeleton
 from ..core.keypoints import seen_pixels
-from ..formats.keypoints import Recording, read_keypoints
-from ..formats.keypoints.recording import with_confidences
+from ..formats.keypoints import KeypointSequence, read_keypoints
+from ..formats.keypoints.sequence import with_confidences
 from ..models.dcgct.processing_dcgct import MIN_SEEN_JOINTS
 from ..motion import track
 from ..motion.takes import DEFAULT_FPS, MAX_FRAMES
@@ -62,8 +62,8 @@ def lift_file(
 
 
 def _completed(
-    recording: Recording, skeleton: Skeleton | None, image_size: Any, known: Skeleton, path: str | PathLike[str]
-) -> Recording:
+    recording: KeypointSequence, skeleton: Skeleton | None, image_size: Any, known: Skeleton, path: str | PathLike[str]
+) -> KeypointSequence:
     """With its skeleton, and (N, J, 3) pixels; or an error that names every flag that is needed."""
     keypoints, image_size = recording.keypoints, image_size if image_size is not None else recording.image_size
     if not len(keypoints):
@@ -99,27 +99,27 @@ def _completed(
     return replace(recording, keypoints=keypoints, skeleton=skeleton, image_size=image_size, is_normalised=False)
 
 
-def _usable_rows(recording: Recording) -> np.ndarray:
+def _usable_rows(recording: KeypointSequence) -> np.ndarray:
     has_joints = np.isfinite(seen_pixels(recording.keypoints)[..., 0]).sum(1) >= MIN_SEEN_JOINTS
     return np.flatnonzero(has_joints | recording.is_table)
 
 
-def _lift(lift: Any, recording: Recording, keypoints: np.ndarray, options: dict[str, Any]) -> Poses:
+def _lift(lift: Any, recording: KeypointSequence, keypoints: np.ndarray, options: dict[str, Any]) -> Poses:
     return lift(keypoints, skeleton=recording.skeleton, image_size=recording.image_size, **_RAW | options)
 
 
-def _placed(poses: Poses, recording: Recording, kept: np.ndarray) -> Poses:
+def _placed(poses: Poses, recording: KeypointSequence, kept: np.ndarray) -> Poses:
     source = Source(recording.name, poses.camera, int(recording.frames.max(initial=0)) + 1)
     return replace(poses, frame=recording.frames[kept], sources=(source,))
 
 
-def _lift_rows(lift: Any, recording: Recording, options: dict[str, Any]) -> Poses:
+def _lift_rows(lift: Any, recording: KeypointSequence, options: dict[str, Any]) -> Poses:
     """Each row on its own."""
     kept = _usable_rows(recording)
     return _placed(_lift(lift, recording, recording.keypoints[kept], options), recording, kept)
 
 
-def _lift_clip(lift: Any, recording: Recording, fps: float | None, options: dict[str, Any]) -> Poses:
+def _lift_clip(lift: Any, recording: KeypointSequence, fps: float | None, options: dict[str, Any]) -> Poses:
     kept = _usable_rows(recording)
     frames = recording.frames[kept]
     times = recording.times[kept] if fps is None and recording.times is not None else frames / (fps or DEFAULT_FPS)
@@ -138,7 +138,9 @@ def _lift_clip(lift: Any, recording: Recording, fps: float | None, options: dict
     return replace(_placed(joined[np.argsort(order)], recording, kept), time=times, track_id=ids)
 
 
-def _lift_track(lift: Any, recording: Recording, rows: np.ndarray, times: np.ndarray, options: dict[str, Any]) -> Poses:
+def _lift_track(
+    lift: Any, recording: KeypointSequence, rows: np.ndarray, times: np.ndarray, options: dict[str, Any]
+) -> Poses:
     frames = recording.frames[rows] - recording.frames[rows[0]]
     if frames[-1] > MAX_FRAMES:
         raise ValueError(f"A track spans {frames[-1]:,} frames; the limit is {MAX_FRAMES:,}.")

@@ -15,16 +15,16 @@ from . import coco_style, plain, videopose3d
 from .deeplabcut import read_deeplabcut
 from .mmpose import read_mmpose
 from .openpose import read_openpose
-from .recording import Recording, join_numbered
+from .sequence import KeypointSequence, join_numbered
 from .ultralytics import is_ultralytics, read_ultralytics
 
-__all__ = ["Recording", "read_keypoints"]
+__all__ = ["KeypointSequence", "read_keypoints"]
 
 MAX_BYTES = 2_000_000_000
 _SUFFIXES = {".json", ".txt", ".csv", ".tsv", ".npy", ".npz"}
 
 
-def read_keypoints(path: str | PathLike[str]) -> list[Recording]:
+def read_keypoints(path: str | PathLike[str]) -> list[KeypointSequence]:
     """A file, or a folder of them. Files that are numbered images of one clip are joined."""
     path = Path(path)
     if not path.is_dir():
@@ -44,7 +44,7 @@ def read_keypoints(path: str | PathLike[str]) -> list[Recording]:
     ]
 
 
-def _read_file(path: Path) -> list[Recording]:
+def _read_file(path: Path) -> list[KeypointSequence]:
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"{path} is larger than {MAX_BYTES // 10**9} GB. Split it.")
     with path.open("rb") as file:
@@ -62,7 +62,7 @@ def _read_file(path: Path) -> list[Recording]:
         raise ValueError(f"{path} cannot be read as 2D keypoints: {reason}.") from error
 
 
-def _read_npz(path: Path) -> list[Recording]:
+def _read_npz(path: Path) -> list[KeypointSequence]:
     with np.load(path, allow_pickle=False) as arrays:
         if "positions_2d" in arrays:
             return videopose3d.read_custom(path)
@@ -71,7 +71,7 @@ def _read_npz(path: Path) -> list[Recording]:
         return plain.read_named_arrays(path.name, arrays)
 
 
-def _read_json(name: str, content: Any) -> list[Recording]:
+def _read_json(name: str, content: Any) -> list[KeypointSequence]:
     match content:
         case {"people": _} | {"bodies": _}:
             return read_openpose(name, content)
@@ -92,7 +92,7 @@ def _read_json(name: str, content: Any) -> list[Recording]:
     raise ValueError("it is not in the JSON layout of OpenPose, AlphaPose, MMPose or COCO")
 
 
-def _read_text(path: Path) -> list[Recording]:
+def _read_text(path: Path) -> list[KeypointSequence]:
     above, rows = read_table(path)
     if not above and not rows and path.suffix.lower() == ".txt":
         return read_ultralytics(path.name, np.zeros((0, 56)))  # its file for an image of nobody

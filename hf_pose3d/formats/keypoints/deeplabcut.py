@@ -4,10 +4,10 @@ import numpy as np
 
 from ...core.foreign_skeletons import skeleton_from_names
 from ..delimited import to_numbers
-from .recording import Recording
+from .sequence import KeypointSequence
 
 
-def read_deeplabcut(name: str, headers: dict[str, list[str]], rows: list[list[str]]) -> list[Recording]:
+def read_deeplabcut(name: str, headers: dict[str, list[str]], rows: list[list[str]]) -> list[KeypointSequence]:
     """`headers` maps each header row's first cell to the whole row."""
     columns = [
         column for column, coordinate in enumerate(headers["coords"]) if coordinate.lower() in ("x", "y", "likelihood")
@@ -29,4 +29,6 @@ def read_deeplabcut(name: str, headers: dict[str, list[str]], rows: list[list[st
     frames = np.array([row[0] for row in rows], int) if is_video else np.arange(len(rows))
     track_ids = np.tile(np.arange(len(people)), len(rows))
     flat = keypoints.reshape(-1, len(joints), 3)
-    return [Recording(name, flat, frames.repeat(len(people)), skeleton_from_names(joints), None, is_video, track_ids)]
+    return [
+        KeypointSequence(name, flat, frames.repeat(len(people)), skeleton_from_names(joints), None, is_video, track_ids)
+    ]

@@ -6,12 +6,12 @@ import numpy as np
 
 from ...core import get_skeleton
 from ...core.foreign_skeletons import skeleton_from_names
-from .recording import Recording, skeleton_by_count, stack_people
+from .sequence import KeypointSequence, skeleton_by_count, stack_people
 
 _DATASETS = {"coco": "coco17", "coco_wholebody": "wholebody133", "halpe26": "halpe26", "h36m": "h36m17"}
 
 
-def read_mmpose(name: str, entries: list[dict[str, Any]], meta: dict[str, Any]) -> list[Recording]:
+def read_mmpose(name: str, entries: list[dict[str, Any]], meta: dict[str, Any]) -> list[KeypointSequence]:
     is_video = bool(entries) and "instances" in entries[0]
     frames: list[dict[str, Any]] = entries if is_video else [{"frame_id": 0, "instances": entries}]
     # The demos count frames from 1, and the inferencer, which writes no meta_info, from 0.
@@ -28,7 +28,7 @@ def read_mmpose(name: str, entries: list[dict[str, Any]], meta: dict[str, Any]) 
         skeleton = skeleton_from_names([names[str(index)] for index in range(len(names))])
     else:
         return [
-            Recording(
+            KeypointSequence(
                 name,
                 keypoints,
                 numbers,
@@ -36,4 +36,4 @@ def read_mmpose(name: str, entries: list[dict[str, Any]], meta: dict[str, Any]) 
                 is_sequence=is_video,
             )
         ]
-    return [Recording(name, keypoints, numbers, skeleton, is_sequence=is_video)]
+    return [KeypointSequence(name, keypoints, numbers, skeleton, is_sequence=is_video)]

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .recording import Recording, skeleton_by_count, stack_people
+from .sequence import KeypointSequence, skeleton_by_count, stack_people
 
 
-def read_openpose(name: str, content: dict[str, Any]) -> list[Recording]:
+def read_openpose(name: str, content: dict[str, Any]) -> list[KeypointSequence]:
     """25 joints may be BODY_25 or BODY_25B, so only 18 name a skeleton. AlphaPose's "cmu" layout is read too."""
     people = content["people"] if "people" in content else content["bodies"]
     lists = [
@@ -15,4 +15,4 @@ def read_openpose(name: str, content: dict[str, Any]) -> list[Recording]:
     ]
     keypoints = stack_people([values for values in lists if values])
     skeleton = skeleton_by_count(keypoints, {18: "openpose18"})
-    return [Recording(name, keypoints, np.zeros(len(keypoints), int), skeleton, is_sequence=False)]
+    return [KeypointSequence(name, keypoints, np.zeros(len(keypoints), int), skeleton, is_sequence=False)]

@@ -10,13 +10,13 @@ import numpy as np
 from ...core import get_skeleton
 from ...core.foreign_skeletons import normalise_joint_name, skeleton_from_names
 from ..delimited import to_numbers
-from .recording import Recording, with_confidences
+from .sequence import KeypointSequence, with_confidences
 
 _AXES = {"x": 0, "y": 1} | dict.fromkeys(("c", "conf", "confidence", "score", "likelihood", "visibility", "p"), 2)
 _ROW_FIELDS = {"frames": {"frame", "frame_id"}, "times": {"time"}, "track_ids": {"track_id", "person", "person_id"}}
 
 
-def read_array(name: str, values: np.ndarray, **known: Any) -> list[Recording]:
+def read_array(name: str, values: np.ndarray, **known: Any) -> list[KeypointSequence]:
     """(J, C), (frames, J, C) or (frames, people, J, C)."""
     if not 2 <= values.ndim <= 4:
         raise ValueError(f"an array of keypoints has the shape (frames, joints, 2 or 3), not {values.shape}")
@@ -25,10 +25,14 @@ def read_array(name: str, values: np.ndarray, **known: Any) -> list[Recording]:
     rows = keypoints.reshape(count * people, *keypoints.shape[-2:])
     # A slot on the people axis need not be one person throughout, so several people are tracked afresh.
     track_ids = np.zeros(count, int) if people == 1 else None
-    return [Recording(name, rows, np.arange(count).repeat(people), track_ids=track_ids, is_table=people == 1, **known)]
+    return [
+        KeypointSequence(
+            name, rows, np.arange(count).repeat(people), track_ids=track_ids, is_table=people == 1, **known
+        )
+    ]
 
 
-def read_named_arrays(name: str, arrays: Mapping[str, np.ndarray]) -> list[Recording]:
+def read_named_arrays(name: str, arrays: Mapping[str, np.ndarray]) -> list[KeypointSequence]:
     if "format_version" in arrays:
         raise ValueError("it is a 3D result already; Poses.load opens it")
     keys = [key for key in ("keypoints", "keypoints_2d") if key in arrays] or list(arrays)
@@ -45,12 +49,12 @@ def read_named_arrays(name: str, arrays: Mapping[str, np.ndarray]) -> list[Recor
     return [recording]
 
 
-def read_bare_table(name: str, table: np.ndarray) -> list[Recording]:
+def read_bare_table(name: str, table: np.ndarray) -> list[KeypointSequence]:
     frames = np.arange(len(table))
-    return [Recording(name, table, frames, track_ids=0 * frames, is_table=True)]
+    return [KeypointSequence(name, table, frames, track_ids=0 * frames, is_table=True)]
 
 
-def read_titled_table(name: str, titles: list[str], rows: list[list[str]]) -> list[Recording]:
+def read_titled_table(name: str, titles: list[str], rows: list[list[str]]) -> list[KeypointSequence]:
     """Columns such as `nose_x` or `x0`, with optional `frame`, `time` and `track_id`."""
     joints: dict[str, dict[int, int]] = {}
     fields = {}
@@ -79,5 +83,7 @@ def read_titled_table(name: str, titles: list[str], rows: list[list[str]]) -> li
     is_sequence = True if {"frames", "times"} & set(fields) else None
     track_ids = None if track_ids is None else track_ids.astype(int)
     return [
-        Recording(name, keypoints, frames.astype(int), skeleton, None, is_sequence, track_ids, times, is_table=True)
+        KeypointSequence(
+            name, keypoints, frames.astype(int), skeleton, None, is_sequence, track_ids, times, is_table=True
+        )
     ]

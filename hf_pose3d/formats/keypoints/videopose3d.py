@@ -6,10 +6,10 @@ import numpy as np
 
 from ...core import get_skeleton
 from ..pickled_npz import read_pickled
-from .recording import Recording, stack_people, with_confidences
+from .sequence import KeypointSequence, stack_people, with_confidences
 
 
-def read_custom(path: Path) -> list[Recording]:
+def read_custom(path: Path) -> list[KeypointSequence]:
     metadata = read_pickled(path, "metadata")
     if "video_metadata" not in metadata:
         raise ValueError("it is a whole dataset, not a custom file; datasets_scripts/prepare_h36m.py reads Human3.6M")
@@ -18,14 +18,14 @@ def read_custom(path: Path) -> list[Recording]:
         keypoints, size = with_confidences(takes["custom"][0]), metadata["video_metadata"][video]
         frames = np.arange(len(keypoints))
         recordings.append(
-            Recording(video, keypoints, frames, get_skeleton("coco17"), (size["w"], size["h"]), True, 0 * frames)
+            KeypointSequence(video, keypoints, frames, get_skeleton("coco17"), (size["w"], size["h"]), True, 0 * frames)
         )
     return recordings
 
 
-def read_detections(path: Path) -> list[Recording]:
+def read_detections(path: Path) -> list[KeypointSequence]:
     """Detectron's joint scores are not probabilities, so every joint counts as seen."""
     by_frame, size = [classes[1] for classes in read_pickled(path, "keypoints")], read_pickled(path, "metadata")
     keypoints = stack_people([with_confidences(person[:2].T) for people in by_frame for person in people])
     frames = np.repeat(np.arange(len(by_frame)), [len(people) for people in by_frame])
-    return [Recording(path.name, keypoints, frames, get_skeleton("coco17"), (size["w"], size["h"]), True)]
+    return [KeypointSequence(path.name, keypoints, frames, get_skeleton("coco17"), (size["w"], size["h"]), True)]

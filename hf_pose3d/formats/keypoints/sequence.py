@@ -16,7 +16,7 @@ _STEP = 0.3  # of their size: the most that people typically move from one frame
 
 
 @dataclass(frozen=True)
-class Recording:
+class KeypointSequence:
     """The 2D people of one photo, or of numbered images that may be a clip. None means that the file does not say.
 
     Attributes:
@@ -24,6 +24,9 @@ class Recording:
         frames: (N,) the number of each row's image.
         is_normalised: Coordinates are fractions of the width and the height.
         is_table: Rows are the user's own and are all kept, even those with nothing in them.
+        scores: (N,) each person's score, from 0 to 1.
+        intrinsics: (fx, fy, cx, cy).
+        notes: Sentences for the user, on what in the file was not used or had to be guessed.
         photos: The images that were joined into this, for the case that they are no clip.
     """
 
@@ -37,7 +40,10 @@ class Recording:
     times: np.ndarray | None = None
     is_normalised: bool = False
     is_table: bool = False
-    photos: tuple[Recording, ...] = ()
+    scores: np.ndarray | None = None
+    intrinsics: np.ndarray | None = None
+    notes: tuple[str, ...] = ()
+    photos: tuple[KeypointSequence, ...] = ()
 
     def moves_smoothly(self) -> bool:
         """Whether most people have someone in nearly their place in the next image."""
@@ -71,9 +77,9 @@ def skeleton_by_count(keypoints: np.ndarray, names: Mapping[int, str]) -> Skelet
     return get_skeleton(names[keypoints.shape[1]]) if keypoints.shape[1] in names else None
 
 
-def join_numbered(photos: Iterable[Recording]) -> list[Recording]:
+def join_numbered(photos: Iterable[KeypointSequence]) -> list[KeypointSequence]:
     """Put together the photos whose names differ only in their last number, as images that may be a clip."""
-    groups: dict[Any, list[tuple[int, Recording]]] = {}
+    groups: dict[Any, list[tuple[int, KeypointSequence]]] = {}
     for index, photo in enumerate(photos):
         numbered = re.fullmatch(r"(.*?)(\d{1,12})(\D*|\.\w+)", photo.name)
         if numbered and photo.is_sequence is False:
@@ -83,7 +89,7 @@ def join_numbered(photos: Iterable[Recording]) -> list[Recording]:
     return [joined for group in groups.values() for joined in _join(sorted(group, key=lambda pair: pair[0]))]
 
 
-def _join(group: list[tuple[int, Recording]]) -> list[Recording]:
+def _join(group: list[tuple[int, KeypointSequence]]) -> list[KeypointSequence]:
     peopled = [(number, photo) for number, photo in group if len(photo.keypoints)]
     if len(group) == 1 or not peopled or len({photo.keypoints.shape[1:] for _, photo in peopled}) > 1:
         return [photo for _, photo in group]
