@@ -31,8 +31,7 @@ class Report:
         rows += [[name, *(f"{value:.1f}" for value in figures.values())] for name, figures in table.items()]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = [
-            "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:], strict=False)])
-            for name, *cells in rows
+            "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:], strict=True)]) for name, *cells in rows
         ]
         return "\n".join([title, *lines])
 

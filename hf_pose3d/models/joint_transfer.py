@@ -3,14 +3,12 @@
 import copy
 import re
 from collections.abc import Mapping
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 from transformers import PreTrainedModel
 
 from ..core import Skeleton, SkeletonLike, get_skeleton, skeleton_to_config
-
-Model = TypeVar("Model", bound=PreTrainedModel)
 
 
 class JointAxis(NamedTuple):

@@ -1,12 +1,9 @@
 """Work shared between the processes of `accelerate launch`."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from accelerate import PartialState
 from accelerate.utils import gather_object
-
-T = TypeVar("T")
 
 
 def map_over_processes[T](function: Callable[[int], T], count: int) -> list[T]:

@@ -5,14 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import Any, ClassVar, Literal
 
 import yaml
 from huggingface_hub.dataclasses import strict
 from huggingface_hub.errors import StrictDataclassError
 
 RECIPES = Path(__file__).with_name("recipes")
-T = TypeVar("T")
 
 
 class _Loader(yaml.SafeLoader):

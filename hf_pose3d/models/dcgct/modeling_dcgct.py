@@ -127,7 +127,7 @@ class DCGCTModel(ShareableModel, PreTrainedModel):
             poses = (lift or self.lift)(keypoints, seen)
         else:
             size = max(1, _FEATURES_PER_CHUNK // (len(self.skeleton) * self.config.hidden_size))
-            poses = torch.cat(list(map(self.lift, keypoints.split(size), seen.split(size), strict=False)))
+            poses = torch.cat(list(map(self.lift, keypoints.split(size), seen.split(size), strict=True)))
 
         if flip_average:
             plain, mirrored = poses.unflatten(0, (2, -1))

@@ -72,7 +72,7 @@ def deformable_attention(
     if table.requires_grad or not runs_eagerly_on_cpu(x):
         return attend(x, y, weights)
     step = max(1, _SAMPLES_PER_CHUNK // (batch * heads * x.shape[-1]))
-    return torch.cat(list(map(attend, x.split(step, 1), y.split(step, 1), weights.split(step, 1), strict=False)), 1)
+    return torch.cat(list(map(attend, x.split(step, 1), y.split(step, 1), weights.split(step, 1), strict=True)), 1)
 
 
 class EDDDeformableAttention(nn.Module):
