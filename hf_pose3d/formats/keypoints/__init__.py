@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -10,18 +11,41 @@ from zipfile import BadZipFile, is_zipfile
 
 import numpy as np
 
+from ...core import SkeletonLike, get_skeleton
 from ..delimited import read_table, to_numbers
 from . import coco_style, plain, videopose3d
+from .completing import complete
 from .deeplabcut import read_deeplabcut
 from .mmpose import read_mmpose
 from .openpose import read_openpose
 from .sequence import KeypointSequence, join_numbered
 from .ultralytics import is_ultralytics, read_ultralytics
 
-__all__ = ["KeypointSequence", "read_keypoints"]
+__all__ = ["KeypointSequence", "load_keypoints", "read_keypoints"]
 
 MAX_BYTES = 2_000_000_000
 _SUFFIXES = {".json", ".txt", ".csv", ".tsv", ".npy", ".npz"}
+
+
+def load_keypoints(
+    path: str | PathLike[str],
+    skeleton: SkeletonLike | None = None,
+    image_size: Sequence[int] | None = None,
+    fps: float | None = None,
+    is_sequence: bool | None = None,
+) -> list[KeypointSequence]:
+    """The clips and photos of a file or a folder, ready to lift: in pixels, with a skeleton and an image size."""
+    found = read_keypoints(path)
+    order = get_skeleton(skeleton) if skeleton else next((own.skeleton for own in found if own.skeleton), None)
+    ready = []
+    for own in found:
+        whole = complete(own, order, image_size, path)
+        is_clip = own.is_sequence if is_sequence is None else is_sequence
+        if is_clip is None:
+            is_clip = len(set(own.frames)) > 1 and ((own.is_table and fps is not None) or whole.moves_smoothly())
+        parts = [whole] if is_clip or not own.photos else [complete(one, order, image_size, path) for one in own.photos]
+        ready += [replace(part, is_sequence=is_clip, photos=()) for part in parts]
+    return ready
 
 
 def read_keypoints(path: str | PathLike[str]) -> list[KeypointSequence]:
