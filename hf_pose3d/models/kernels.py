@@ -11,6 +11,8 @@ from torch.nn import functional as F
 _MIN_PRODUCT, _MIN_ROWS = 1 << 21, 64
 _MIN_GELU = 1 << 13
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+# Apple's processors have the Arm instructions too, but only oneDNN uses them, and torch for macOS may lack it.
+_BF16_INSTRUCTIONS = ("avx512_bf16", "amx_bf16", "bf16") if torch.backends.mkldnn.is_available() else ()
 
 
 def runs_eagerly_on_cpu(values: Tensor) -> bool:
@@ -18,9 +20,19 @@ def runs_eagerly_on_cpu(values: Tensor) -> bool:
     return values.is_cpu and not torch.compiler.is_compiling()
 
 
+def has_fast_bf16(device: torch.device | str) -> bool:
+    """Whether the device has bfloat16 instructions. Emulated, bfloat16 is several times slower than float32."""
+    device = torch.device(device)
+    if device.type == "cuda":
+        with torch.cuda.device(device):
+            return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and any(map(torch.cpu.get_capabilities().get, _BF16_INSTRUCTIONS))
+
+
 def constant(values: Any, device: torch.device, dtype: torch.dtype = torch.float32) -> Tensor:
     """Python numbers on a device. `torch.tensor(..., device=)` would wait for all the work that a GPU has queued."""
-    return torch.tensor(values, dtype=dtype).to(device, non_blocking=True)
+    # Only CUDA copies the source before it returns. On MPS it could be freed first.
+    return torch.tensor(values, dtype=dtype).to(device, non_blocking=device.type == "cuda")
 
 
 def full_precision(values: Tensor) -> AbstractContextManager:

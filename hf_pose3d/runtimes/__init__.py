@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from ..models.kernels import has_fast_bf16
 from .onnx_export import export_onnx
 from .onnx_runner import OnnxRunner
 
@@ -31,5 +32,7 @@ def make_runner(model: Any, runtime: str | PathLike[str] = "torch") -> Callable[
 
 
 def _in_bfloat16(model: Any, *args: Any, **inputs: Any) -> Any:
+    if not has_fast_bf16(model.device):
+        return model(*args, **inputs)
     with torch.autocast(model.device.type, torch.bfloat16):
         return model(*args, **inputs)

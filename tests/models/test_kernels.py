@@ -4,7 +4,8 @@ from helpers import shake
 from torch.nn import functional as F
 
 from hf_pose3d import DCGCTConfig, DCGCTModel
-from hf_pose3d.models.kernels import StemPool, linear
+from hf_pose3d.models.kernels import StemPool, has_fast_bf16, linear
+from hf_pose3d.runtimes import make_runner
 
 
 @pytest.mark.parametrize("rows", [1, 40, 1500])
@@ -34,3 +35,12 @@ def test_a_chunked_batch_equals_plain_double_precision_one_pose_at_a_time():
         poses = model(keypoints).poses
     for row in (0, 150, 299):
         torch.testing.assert_close(poses[[row]].double(), model.double()(keypoints[[row]]).poses, atol=2e-5, rtol=0)
+
+
+@pytest.mark.parametrize("instructions", ["avx2", "avx512_bf16", "amx_bf16"])
+@torch.no_grad()
+def test_bf16_is_used_only_where_the_processor_has_it(monkeypatch, instructions):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": False, instructions: True})
+    model, keypoints = DCGCTModel(DCGCTConfig(num_hidden_layers=1)).eval(), torch.randn(2, 17, 2)
+    is_float32 = torch.equal(make_runner(model, "bf16")(keypoints).poses, model(keypoints).poses)
+    assert has_fast_bf16("cpu") == (instructions != "avx2") == (not is_float32)
