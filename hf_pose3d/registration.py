@@ -4,12 +4,15 @@ from transformers import AutoConfig, AutoFeatureExtractor, AutoImageProcessor, A
 from transformers.pipelines import PIPELINE_REGISTRY
 
 from .checkpoints import checkpoint_path
+from .hub import sharing
 from .models.dcgct import DCGCTConfig, DCGCTModel, DCGCTProcessor
 from .models.edd import EDDConfig, EDDForPose3D, EDDImageProcessor, EDDModel
+from .models.mixins import CheckpointMixin
 from .pipelines import PoseEstimation3DPipeline, PoseLiftingPipeline
 
 
 def _register() -> None:
+    CheckpointMixin.sharing = sharing
     for config, base_model, pose_model in ((DCGCTConfig, DCGCTModel, DCGCTModel), (EDDConfig, EDDModel, EDDForPose3D)):
         AutoConfig.register(config.model_type, config)
         AutoModel.register(config, base_model)

@@ -14,6 +14,7 @@ class Repository:
     private: bool
     files: dict = field(default_factory=dict)
     commits: int = 0
+    is_writable: bool = True
 
     @property
     def sha(self):
@@ -66,7 +67,11 @@ class _Handler(BaseHTTPRequestHandler):
         self.reply({"url": f"{self.server.url}/{key}"})
 
     def serve(self, key, repository, action, file, body):
-        if action == "preupload":
+        if action in ("auth-check", "preupload", "commit") and not repository.is_writable:
+            self.reply({"error": "You cannot write here"}, 403)
+        elif action in ("auth-check", "branch"):
+            self.reply({})
+        elif action == "preupload":
             modes = {True: "lfs", False: "regular"}
             files = [
                 {
@@ -82,11 +87,14 @@ class _Handler(BaseHTTPRequestHandler):
                 if (value := entry["value"]) and entry["key"] in ("file", "lfsFile"):
                     content = self.server.blobs[value["oid"]] if "oid" in value else base64.b64decode(value["content"])
                     repository.files[value["path"]] = content
+                elif entry["key"] == "deletedFile":
+                    del repository.files[value["path"]]
             repository.commits += 1
             self.reply({"commitUrl": f"{self.server.url}/{key}/commit/{repository.sha}", "commitOid": repository.sha})
         elif action in ("", "revision"):
             siblings = [{"rfilename": name} for name in repository.files]
-            self.reply({"id": key.removeprefix("datasets/"), "sha": repository.sha, "siblings": siblings})
+            facts = {"sha": repository.sha, "private": repository.private, "siblings": siblings}
+            self.reply({"id": key.removeprefix("datasets/"), **facts})
         elif action in ("tree", "paths-info") and not file:
             entries = repository.files.items()
             self.reply(

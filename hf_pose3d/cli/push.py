@@ -8,6 +8,5 @@ from ..hub.push import push_folder
 
 
 def run(args: argparse.Namespace) -> int:
-    commit = push_folder(Path(resolve_checkpoint(args.source)), args.repo_id, private=not args.public)
-    print(f"Pushed to {commit.repo_url}")
+    print(push_folder(Path(resolve_checkpoint(args.source)), args.repo_id, private=not args.public))
     return 0

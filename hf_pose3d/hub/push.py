@@ -2,26 +2,46 @@
 
 from pathlib import Path
 
-from huggingface_hub import CommitInfo, get_token
+import pyarrow as pa
+import pyarrow.parquet as pq
 from transformers import AutoModelForPoseEstimation, AutoProcessor
 
-from .upload import upload
+from .cards import CARD, is_replaceable, read_card, shown_pictures, stamped
+from .repository import Pushed, Repository, reporting_hub_errors
+from .sharing import PROCESSOR, push_model
+
+_DATASET_COLUMNS = {"format_version", "skeleton", "image_size", "intrinsics"}  # both of our schemas have these
 
 
-def push_folder(folder: Path, repo_id: str, private: bool = True) -> CommitInfo:
-    """Push a checkpoint with its card, or a prepared dataset. Nothing else in the folder leaves the machine."""
-    is_checkpoint = (folder / "config.json").is_file()
-    if not is_checkpoint and not any(folder.glob("*.parquet")):
-        raise FileNotFoundError(f"{folder} is not a bundled name, a checkpoint (config.json) or a dataset (.parquet).")
-    if get_token() is None:
-        raise PermissionError("You are not logged in to the Hub. Run `hf auth login`, or set HF_TOKEN.")
-    try:
-        if not is_checkpoint:
-            return upload(folder, repo_id, private, repo_type="dataset", allow_patterns=["*.parquet", "README.md"])
+def push_folder(folder: Path, repo_id: str, private: bool = True) -> Pushed:
+    """Push a checkpoint or a prepared dataset, with its card. Nothing else in the folder leaves the machine."""
+    card = read_card(folder)
+    pictures = {name: folder / name for name in shown_pictures(card, folder)}
+    if not (folder / "config.json").is_file():
+        files = _splits(folder) | pictures | ({CARD: folder / CARD} if card else {})
+        with reporting_hub_errors(repo_id):
+            return Repository(repo_id, private, repo_type="dataset").commit(files, replacing=["*.parquet"])
+
+    with reporting_hub_errors(repo_id):
         model = AutoModelForPoseEstimation.from_pretrained(folder, trust_remote_code=False)
-        has_processor = (folder / "preprocessor_config.json").is_file()
+        has_processor = (folder / PROCESSOR).is_file()
         processor = AutoProcessor.from_pretrained(folder, trust_remote_code=False) if has_processor else None
-        card = (folder / "README.md").read_text(encoding="utf-8") if (folder / "README.md").is_file() else None
-        return model.push_to_hub(repo_id, processor=processor, card=card, private=private)
-    except Exception as error:  # the client raises its HTTP library's errors as they come
-        raise OSError(f"Could not push {folder} to {repo_id}: {' '.join(str(error).split())}") from error
+        if model.origin.is_public and not is_replaceable(card):
+            card = stamped(card)  # a bundled card is ours, not the user's
+        model.origin = None  # the folder is these very weights, and its card has their history
+        return push_model(model, repo_id, processor, card, pictures, private=private)
+
+
+def _splits(folder: Path) -> dict[str, Path]:
+    """The parquet files at the top of `folder`, which must all be ours."""
+    paths = sorted(path for path in folder.glob("[!.]*.parquet") if path.is_file())
+    if not paths:
+        raise FileNotFoundError(f"{folder} is not a bundled name, a checkpoint (config.json) or a dataset (.parquet).")
+    for path in paths:
+        try:
+            columns = set(pq.read_schema(path).names)
+        except pa.ArrowException:
+            columns = set()
+        if not columns >= _DATASET_COLUMNS:
+            raise ValueError(f"{path} is not a split of a prepared pose dataset, so nothing was pushed.")
+    return {path.name: path for path in paths}

@@ -16,10 +16,12 @@ from transformers import PreTrainedModel
 
 from .optimization import build_optimizers, rate_factor, set_rates
 from .recipe import Recipe
+from .task import Task
 
 
 class Learner:
-    def __init__(self, model: PreTrainedModel, recipe: Recipe, accelerator: Accelerator) -> None:
+    def __init__(self, task: Task, recipe: Recipe, accelerator: Accelerator) -> None:
+        model, self.prepare_batch = task.model, task.prepare_batch
         self.model, self.recipe, self.accelerator = model.to(accelerator.device), recipe, accelerator
         # Copied before `prepare` wraps the forward pass, so that it is evaluated in float32, as users will run it.
         self._result = copy.deepcopy(model).eval().requires_grad_(False)
@@ -50,13 +52,14 @@ class Learner:
     def step(self, step: int, epoch: int, parts: Sequence[dict[str, Any]]) -> dict[str, float]:
         """Take step `step` (from 1) of epoch `epoch` (from 0). The losses are averaged over the processes."""
         accelerator, recipe = self.accelerator, self.recipe
-        torch.manual_seed(
-            int(np.random.SeedSequence([recipe.seed, step, accelerator.process_index]).generate_state(1)[0])
-        )
+        seeds = np.random.SeedSequence([recipe.seed, step, accelerator.process_index]).generate_state(2).tolist()
+        torch.manual_seed(seeds[0])
+        generator = torch.Generator(accelerator.device).manual_seed(seeds[1])
         terms: dict[str, list[Tensor]] = defaultdict(list)
         for part in parts:
+            inputs = self.prepare_batch(send_to_device(part, accelerator.device), generator)
             with nullcontext() if part is parts[-1] else accelerator.no_sync(self.prepared):
-                outputs = self.prepared(**send_to_device(part, accelerator.device))
+                outputs = self.prepared(**inputs)
                 accelerator.backward(outputs.loss)
             for name, value in {"loss": outputs.loss, **outputs.get("loss_dict", {})}.items():
                 terms[name].append(value.detach())

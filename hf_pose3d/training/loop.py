@@ -60,7 +60,7 @@ class _Run:
             self.task = {"dcgct": dcgct_task, "edd": edd_task}[recipe.model_type](recipe, settings)
         steps_in_epochs = math.ceil(recipe.epochs * len(self.task.samples) / recipe.batch_size)
         self.recipe = recipe = replace(recipe, max_steps=recipe.max_steps or steps_in_epochs)
-        self.learner = Learner(self.task.model, recipe, accelerator)
+        self.learner = Learner(self.task, recipe, accelerator)
         self.step, self.best_goal = 0, math.inf
         self.metrics: dict[str, float] = {}  # of the current weights, or empty
         if state:

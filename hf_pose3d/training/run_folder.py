@@ -55,8 +55,7 @@ class RunFolder:
         recipe, folder = self.recipe, self.path / name
         data = [_public_name(path) for path in recipe.data]
         validation = [_public_name(path) for path in recipe.validation_data] or [f"{n} (held out)" for n in data]
-        base = recipe.model or recipe.backbone
-        provenance = Provenance(base and _public_name(base), data, validation, step, recipe.license, metrics)
+        provenance = Provenance(model.origin, data, validation, step, recipe.license, metrics)
         with self._reporting_failure(), tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=self.path) as scratch:
             staged = Path(scratch, "checkpoint")
             model.save_pretrained(staged)

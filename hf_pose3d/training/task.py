@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from datasets import Dataset
 from PIL import Image
 from transformers import PreTrainedModel
@@ -18,7 +19,13 @@ NUM_PICTURES = 4
 
 @dataclass
 class Task:
-    """`evaluate` must be called by all processes together; `goal` turns its metrics into one number to lower."""
+    """
+    Attributes:
+        evaluate: All processes must call it together.
+        goal: Turns the metrics into one number to lower.
+        prepare_batch: Turns a batch that is on the training device into the model's inputs. The generator is on that
+            device too, and depends only on the run's seed, the step and the process.
+    """
 
     model: PreTrainedModel
     processor: Any
@@ -26,6 +33,7 @@ class Task:
     evaluate: Callable[[Any], dict[str, float]] | None
     goal: Callable[[dict[str, float]], float]
     draw: Callable[[Any], list[Image.Image]]
+    prepare_batch: Callable[[dict[str, Any], torch.Generator], dict[str, Any]] = lambda batch, generator: batch
 
 
 def read_splits(

@@ -52,7 +52,7 @@ def test_every_way_to_push_is_private_unless_asked(hub, tmp_path, lift):
 
 def test_a_model_brings_its_own_processor_but_replaces_none(hub):
     model = EDDForPose3D.from_pretrained(checkpoint_path("edd-small"))
-    EDDImageProcessor("body", size_divisor=64).push_to_hub("team/existing")
+    EDDImageProcessor("body", size_divisor=64, depth_axis="line_of_sight").push_to_hub("team/existing")
     for name in ("team/new", "team/existing"):
         model.push_to_hub(name)
     new, existing = (json.loads(hub[name].files["preprocessor_config.json"]) for name in ("team/new", "team/existing"))

@@ -6,11 +6,11 @@ from huggingface_hub.dataclasses import strict
 from transformers import PreTrainedConfig
 
 from ...core import Skeleton, get_skeleton, skeleton_to_config
-from ...hub.mixins import Shareable
+from ..mixins import CheckpointMixin
 
 
 @strict
-class DCGCTConfig(Shareable, PreTrainedConfig):
+class DCGCTConfig(CheckpointMixin, PreTrainedConfig):
     """The defaults are the paper's single-frame Human3.6M model.
 
     Args:

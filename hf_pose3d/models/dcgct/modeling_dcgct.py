@@ -13,10 +13,10 @@ from transformers import initialization as init
 from transformers.utils import ModelOutput, can_return_tuple
 
 from ...core import SkeletonLike, get_skeleton
-from ...hub.mixins import ShareableModel
 from ..distributed import shared_counts
 from ..joint_transfer import JointAxis, transfer_joints
 from ..kernels import constant, full_precision, runs_eagerly_on_cpu
+from ..mixins import ModelCheckpointMixin
 from .configuration_dcgct import DCGCTConfig
 from .embeddings import DCGCTEmbeddings
 from .graph import build_adjacency
@@ -49,7 +49,7 @@ class DCGCTOutput(ModelOutput):
     hidden_states: tuple[Tensor, ...] | None = None
 
 
-class DCGCTModel(ShareableModel, PreTrainedModel):
+class DCGCTModel(ModelCheckpointMixin, PreTrainedModel):
     """Lifts normalised 2D keypoints to a root-relative 3D pose."""
 
     config: DCGCTConfig

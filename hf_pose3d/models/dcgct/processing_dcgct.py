@@ -11,12 +11,12 @@ from transformers import BatchFeature, FeatureExtractionMixin
 from ...core import Camera, Poses, Skeleton, SkeletonLike, Source, get_skeleton, skeleton_to_config
 from ...core.camera import fit_root, look_at, pixels_to_rays
 from ...core.keypoints import seen_pixels
-from ...hub.mixins import Shareable
+from ..mixins import CheckpointMixin
 
 MIN_SEEN_JOINTS = 3  # fewer say nothing of a pose's size or direction
 
 
-class DCGCTProcessor(Shareable, FeatureExtractionMixin):
+class DCGCTProcessor(CheckpointMixin, FeatureExtractionMixin):
     """
     Args:
         skeleton: The model's skeleton.

@@ -7,11 +7,11 @@ from transformers import AutoConfig, PreTrainedConfig
 from transformers.configuration_utils import SubConfigSpec
 
 from ...core import Skeleton, skeleton_to_config
-from ...hub.mixins import Shareable
+from ..mixins import CheckpointMixin
 
 
 @strict
-class EDDConfig(Shareable, PreTrainedConfig):
+class EDDConfig(CheckpointMixin, PreTrainedConfig):
     """The defaults are the paper's model, with PETR's values where the paper gives none.
 
     Args:

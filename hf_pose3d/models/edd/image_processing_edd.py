@@ -12,14 +12,14 @@ from transformers.image_utils import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
 from ...core import Camera, Poses, Skeleton, SkeletonLike, Source, get_skeleton, skeleton_to_config
 from ...core.images import resize, to_rgb
-from ...hub.mixins import Shareable
+from ..mixins import CheckpointMixin
 from .outputs import EDDPose3DOutput
 from .people import DepthAxis, People, to_camera_frame
 
 Annotations = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
 
-class EDDImageProcessor(Shareable, PilBackend):
+class EDDImageProcessor(CheckpointMixin, PilBackend):
     """
     Args:
         skeleton: The model's skeleton.

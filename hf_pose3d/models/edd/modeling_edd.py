@@ -9,8 +9,8 @@ from transformers import initialization as init
 from transformers.utils import can_return_tuple
 
 from ...core import SkeletonLike, get_skeleton
-from ...hub.mixins import ShareableModel
 from ..joint_transfer import JointAxis, transfer_joints
+from ..mixins import ModelCheckpointMixin
 from .configuration_edd import EDDConfig
 from .decoders import EDDJointDecoder, EDDPoseLayer
 from .encoder import EDDEncoder, EDDHeatmapBranch
@@ -34,7 +34,7 @@ _JOINT_AXES = {
 }
 
 
-class EDDPreTrainedModel(ShareableModel, PreTrainedModel):
+class EDDPreTrainedModel(ModelCheckpointMixin, PreTrainedModel):
     config: EDDConfig
     base_model_prefix = "model"
     main_input_name = "pixel_values"
