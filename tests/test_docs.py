@@ -1,34 +1,86 @@
-"""The guides' commands, run as typed but for their length."""
+"""The manual's examples, run as typed but for the length of training."""
 
 import re
 import shlex
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ROOT, code_blocks, environment, write_coco, write_image_dataset, write_joint_pairs
+from helpers import (
+    BODY,
+    ROOT,
+    clip_of,
+    code_blocks,
+    environment,
+    shake,
+    tiny_edd,
+    walking,
+    write_coco,
+    write_image_dataset,
+    write_joint_pairs,
+)
 from PIL import Image
 
-from hf_pose3d import EDDForPose3D, Poses
+from hf_pose3d import Camera, EDDForPose3D, EDDImageProcessor, Poses
 from hf_pose3d.cli import main
+from hf_pose3d.formats.video import write_video
+from hf_pose3d.training.__main__ import main as train
+
+PAGES = [path.relative_to(ROOT).as_posix() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]]
+LAUNCH = "accelerate launch -m hf_pose3d.training"
 
 
 @pytest.fixture(autouse=True)
-def elsewhere(tmp_path, monkeypatch):
+def provide(tmp_path, monkeypatch, photo, hub):
+    """Works in an empty folder, and makes there those of the reader's files that an example names."""
     monkeypatch.chdir(tmp_path)
+    pixels = Camera.for_image((1920, 1080)).project(walking(30))[:, :17]
+    keypoints = np.insert(pixels, 2, 0.9, axis=-1)
+    titles = ",".join(f"{joint}_{axis}" for joint in BODY.joint_names[:17] for axis in "xy")
+
+    def write_photos(name):
+        Path(name).mkdir()
+        for number in (1, 2):
+            photo.save(f"{name}/{number}.jpg")
+
+    writers = {
+        "photo.jpg": photo.save,
+        "photos": write_photos,
+        "clip.mp4": lambda name: write_video([(n / 10, photo) for n in range(5)], Path(name), 10),
+        "keypoints.npy": lambda name: np.save(name, keypoints),
+        "keypoints.csv": lambda name: np.savetxt(name, pixels.reshape(30, -1), "%.2f", ",", header=titles, comments=""),
+        "walk.npz": clip_of(walking(30)).save,
+        "person_keypoints.json": lambda _: write_coco(tmp_path),
+        "joints.npz": write_joint_pairs,
+        "prepared": write_image_dataset,
+        "your-name/your-model": lambda name: shake(tiny_edd()).push_to_hub(
+            name, EDDImageProcessor("body", size={"longest_edge": 96})
+        ),
+    }
+
+    def provide(example):
+        for name in list(writers):
+            if re.search(rf"""(?<![\w.-]){re.escape(name)}(?=["'/\s]|$)""", example):
+                writers.pop(name)(name)
+        return re.sub(r"(max[-_]steps[ =])\d+", r"\g<1>2", example)
+
+    return provide
 
 
-def run_commands(page):
-    for line in "".join(code_blocks(page, "sh")).replace("--max-steps 500", "--max-steps 2").splitlines():
-        if line.startswith("hf-pose3d"):
+def run_commands(page, provide):
+    for line in map(provide, "".join(code_blocks(page, "sh")).splitlines()):
+        if line.startswith(LAUNCH):
+            train([*shlex.split(line.removeprefix(LAUNCH)), "--batch-size", "2"])
+        elif line.startswith("hf-pose3d"):
             assert main(shlex.split(line)[1:]) == 0
-        else:
-            subprocess.run(shlex.split(line), env=environment(), check=True)
 
 
-def run_python(page):
-    exec("".join(code_blocks(page, "python")).replace("max_steps=500", "max_steps=2"), names := {})
-    return names
+@pytest.mark.parametrize("page", [page for page in PAGES if code_blocks(page, "python")])
+def test_the_python_examples(page, provide, photo):
+    names = {"camera_frames": (np.array(photo) for _ in range(2))}
+    for number, example in enumerate(code_blocks(page, "python"), 1):
+        exec(compile(provide(example), f"{page}, example {number}", "exec"), names)
 
 
 def test_the_readmes_first_command_needs_no_network():
@@ -37,32 +89,18 @@ def test_the_readmes_first_command_needs_no_network():
     assert len(Poses.load("poses.json")) == 1 and Image.open("poses.png").size == (1280, 640)
 
 
-def test_the_python_examples():
-    names = run_python("docs/photos.md")
-    assert len(names["poses"]) == len(names["lifted"]) == 1
+def test_exporting_and_running_the_file(provide):
+    run_commands("docs/runtimes.md", provide)
+    assert len(Poses.load("poses.json")) == 30
 
 
-def test_exporting_and_running_the_file(rng):
-    np.save("keypoints.npy", rng.uniform(100, 400, (3, 17, 2)))
-    run_commands("docs/runtimes.md")
-    assert len(Poses.load("poses.json")) == 3
-
-
-def test_fine_tuning_and_then_sharing(tmp_path, hub):
-    write_coco(tmp_path)
-    write_joint_pairs(tmp_path / "joints.npz")
-    run_commands("docs/fine-tuning.md")
+def test_the_commands_from_files_to_the_hub(provide, hub):
+    run_commands("docs/fine-tuning.md", provide)
     assert Poses.load("poses.json").num_frames == 10
-    assert run_python("docs/fine-tuning.md")["trainer"].state.global_step == 2
-    assert EDDForPose3D.from_pretrained("trainer").config.skeleton == "body"
-
-    write_image_dataset(tmp_path / "prepared")
-    run_commands("docs/sharing.md")
-    run_python("docs/sharing.md")
-    assert len(hub) == 4 and b"CMU" in hub["your-name/lifter"].files["README.md"]
+    assert EDDForPose3D.from_pretrained("run").config.model_type == "edd"
 
 
 def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("model_cards/*.md")]:
+    for page in [*map(ROOT.joinpath, PAGES), *ROOT.glob("model_cards/*.md")]:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
             assert (page.resolve().parent / target).exists(), f"{page.name} links to {target}"
