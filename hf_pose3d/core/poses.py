@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from os import PathLike
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -35,6 +36,14 @@ class Source:
     continues: bool = False  # a live frame, which `Poses.concatenate` adds to the source before it
 
 
+class _Sources(tuple[Source, ...]):
+    """Remembers where each source ends. Selections of rows share it, so they need not count the frames again."""
+
+    @cached_property
+    def ends(self) -> np.ndarray:
+        return np.cumsum([0, *(source.num_frames for source in self)])[1:]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Poses:
     """N person-frames.
@@ -62,6 +71,8 @@ class Poses:
     sources: tuple[Source, ...]
 
     def __post_init__(self) -> None:
+        if not isinstance(self.sources, _Sources):
+            object.__setattr__(self, "sources", _Sources(self.sources))
         rows = np.size(self.scores)
         for name, (dtype, row_shape) in COLUMNS.items():
             shape = (rows, *(size or len(self.skeleton) for size in row_shape))
@@ -111,7 +122,7 @@ class Poses:
 
     @property
     def num_frames(self) -> int:
-        return sum(source.num_frames for source in self.sources)
+        return int(self._source_ends[-1]) if self.sources else 0
 
     @property
     def camera(self) -> Camera:
@@ -141,8 +152,12 @@ class Poses:
             yield rows, Poses(**columns, skeleton=self.skeleton, sources=(source,))
             first_frame += source.num_frames
 
+    @property
+    def _source_ends(self) -> np.ndarray:
+        return cast(_Sources, self.sources).ends
+
     def _source_indices(self, frames: Any) -> np.ndarray:
-        return np.searchsorted(np.cumsum([source.num_frames for source in self.sources]), frames, side="right")
+        return np.searchsorted(self._source_ends, frames, side="right")
 
     def to_skeleton(self, skeleton: SkeletonLike) -> Poses:
         """The same people with other joints. Trunk and head joints estimated from their neighbours score 0."""

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ..motion.rig import build_rig, continuous_euler
-from ..motion.takes import Take
+from ..motion.trajectories import Trajectory
 from .per_person import plain_name
 
 _CENTIMETRES = 100
@@ -97,9 +97,9 @@ def _forward_kinematics(joints: list[_Joint], values: np.ndarray) -> tuple[np.nd
     return positions, rotations
 
 
-def write_bvh(take: Take, path: Path) -> None:
+def write_bvh(trajectory: Trajectory, path: Path) -> None:
     """Centimetres, y up."""
-    nodes, lines, columns = build_rig(take), ["HIERARCHY"], []
+    nodes, lines, columns = build_rig(trajectory), ["HIERARCHY"], []
 
     def describe(index: int, indent: str) -> None:
         node = nodes[index]
@@ -121,7 +121,7 @@ def write_bvh(take: Take, path: Path) -> None:
         lines.append(indent + "}")
 
     describe(0, "")
-    lines += ["MOTION", f"Frames: {len(take.points)}", f"Frame Time: {1 / take.fps:.8f}"]
+    lines += ["MOTION", f"Frames: {len(trajectory.points)}", f"Frame Time: {1 / trajectory.fps:.8f}"]
     np.savetxt(path, np.hstack(columns), "%.4f", header="\n".join(lines), comments="", encoding="utf-8")
 
 

@@ -6,21 +6,21 @@ from pathlib import Path
 import numpy as np
 
 from ..core.errors import import_extra
-from ..motion.takes import Take
+from ..motion.trajectories import Trajectory
 
 
-def write_c3d(take: Take, path: Path) -> None:
+def write_c3d(trajectory: Trajectory, path: Path) -> None:
     """Millimetres, z up, y away from the camera."""
-    writer = import_extra("c3d", "c3d").Writer(point_rate=take.fps)
+    writer = import_extra("c3d", "c3d").Writer(point_rate=trajectory.fps)
     # After the position come its residual and its cameras.
-    points = np.pad(1000 * take.points[..., [0, 2, 1]] * (1, -1, 1), ((0, 0), (0, 0), (0, 2))).astype(np.float32)
+    points = np.pad(1000 * trajectory.points[..., [0, 2, 1]] * (1, -1, 1), ((0, 0), (0, 0), (0, 2))).astype(np.float32)
     frames = np.empty((len(points), 2), object)
     for index, frame in enumerate(points):
         frames[index] = frame, np.empty((0, 0))
     writer.add_frames(frames)
-    writer.set_point_labels(list(take.skeleton.joint_names))
+    writer.set_point_labels(list(trajectory.skeleton.joint_names))
     writer.set_screen_axis("+X", "+Z")
-    writer.set_start_frame(round(take.times[0] * take.fps) + 1)
+    writer.set_start_frame(round(trajectory.times[0] * trajectory.fps) + 1)
     with path.open("wb") as file, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "No analog data")
         writer.write(file)

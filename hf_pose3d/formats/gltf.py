@@ -8,7 +8,7 @@ import pygltflib as gl
 
 from ..core import Poses
 from ..motion.rig import Node, build_rig
-from ..motion.takes import Take, takes_of
+from ..motion.trajectories import Trajectory, trajectories_of
 from .atomic import atomic_output
 
 _TYPES = {1: gl.SCALAR, 3: gl.VEC3, 4: gl.VEC4, 16: gl.MAT4}
@@ -19,8 +19,8 @@ _FACES = np.array([face for n in range(4) for face in ([0, 2 + (n + 1) % 4, 2 + 
 
 def write_glb(poses: Poses, path: Path) -> None:
     scene = _Scene()
-    for take in takes_of(poses):
-        scene.add_person(take, poses.time.min(), poses.time.max())
+    for trajectory in trajectories_of(poses):
+        scene.add_person(trajectory, poses.time.min(), poses.time.max())
     scene.file.buffers.append(gl.Buffer(byteLength=len(scene.blob)))
     scene.file.set_binary_blob(bytes(scene.blob))
     with atomic_output(path) as staged:
@@ -32,9 +32,9 @@ class _Scene:
         self.blob = bytearray()
         self.file: Any = gl.GLTF2(scene=0, scenes=[gl.Scene()], animations=[gl.Animation(name="motion")])
 
-    def add_person(self, take: Take, start: float, end: float) -> None:
-        rig, file, first = build_rig(take), self.file, len(self.file.nodes)
-        times = self._store(take.times[:, None])
+    def add_person(self, trajectory: Trajectory, start: float, end: float) -> None:
+        rig, file, first = build_rig(trajectory), self.file, len(self.file.nodes)
+        times = self._store(trajectory.times[:, None])
         for index, node in enumerate(rig):
             children = [first + child for child, other in enumerate(rig) if other.parent == index]
             file.nodes.append(gl.Node(name=node.name, translation=node.offset.tolist(), children=children))
@@ -46,15 +46,15 @@ class _Scene:
                 self._animate(first + index, "translation", times, node.translations)
 
         # A person who is not there for the whole clip has no size before they come and after they go.
-        sizes = {start: 0, take.times[0]: 1} | (
-            {take.times[-1] + 1 / take.fps: 0} if take.times[-1] + 1 / take.fps < end else {}
+        sizes = {start: 0, trajectory.times[0]: 1} | (
+            {trajectory.times[-1] + 1 / trajectory.fps: 0} if trajectory.times[-1] + 1 / trajectory.fps < end else {}
         )
         if len(sizes) > 1:
             self._animate(
                 first, "scale", self._store(np.c_[list(sizes)]), np.outer(list(sizes.values()), [1, 1, 1]), "STEP"
             )
 
-        name = f"person_{take.person}"
+        name = f"person_{trajectory.person}"
         file.nodes.append(gl.Node(name=f"{name}_body", mesh=len(file.meshes), skin=len(file.skins)))
         file.nodes.append(gl.Node(name=name, children=[first]))
         file.scenes[0].nodes += [len(file.nodes) - 1, len(file.nodes) - 2]

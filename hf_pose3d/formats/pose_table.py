@@ -1,7 +1,10 @@
 """`Poses` as named arrays: the content of both our .npz and our .json files."""
 
+import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import numpy as np
 
@@ -18,7 +21,7 @@ def to_arrays(poses: Poses) -> dict[str, np.ndarray]:
         "joint_names": poses.joint_names,
         "joint_parents": np.array(poses.skeleton.parents),
         "mirror_pairs": np.array(poses.skeleton.mirror_pairs, int).reshape(-1, 2),
-        "sources": np.array([source.name for source in poses.sources], str),
+        "sources": np.array(_stored_names(poses), str),
         "source_frames": np.array([source.num_frames for source in poses.sources], int),
         "source_complete": np.array([source.is_complete for source in poses.sources], bool),
         "image_size": np.array([camera.image_size for camera in cameras], int).reshape(-1, 2),
@@ -26,6 +29,14 @@ def to_arrays(poses: Poses) -> dict[str, np.ndarray]:
         "intrinsics_assumed": np.array([camera.assumed for camera in cameras], bool),
         **{name: getattr(poses, name) for name in COLUMNS},
     }
+
+
+def _stored_names(poses: Poses) -> list[str]:
+    """Results get shared, so they keep only the folders that tell their sources apart, and no URL's query."""
+    paths = [urlsplit(source.name).path if "://" in source.name else source.name for source in poses.sources]
+    parts = [Path(os.path.abspath(path)).parts if path else ("",) for path in paths]
+    shared = len(os.path.commonprefix([own[:-1] for own in parts if len(own) > 1]))
+    return ["/".join(own[shared:]) for own in parts]
 
 
 def from_arrays(arrays: Mapping[str, Any]) -> Poses:

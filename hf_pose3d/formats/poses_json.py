@@ -16,7 +16,7 @@ def write_json(poses: Poses, path: Path) -> None:
         for name, values in to_arrays(poses).items()
     }
     # A file name that is not Unicode has no JSON form.
-    content["sources"] = [source.name.encode(errors="replace").decode() for source in poses.sources]
+    content["sources"] = [name.encode(errors="replace").decode() for name in content["sources"]]
     with atomic_output(path) as staged:
         staged.write_bytes(orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE))
 

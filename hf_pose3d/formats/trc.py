@@ -4,14 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ..motion.takes import Take
+from ..motion.trajectories import Trajectory
 from .per_person import plain_name
 
 
-def write_trc(take: Take, path: Path) -> None:
+def write_trc(trajectory: Trajectory, path: Path) -> None:
     """Millimetres, y up."""
-    frames, joints, _ = take.points.shape
-    rate, first_frame = f"{take.fps:.6g}", round(take.times[0] * take.fps) + 1
+    frames, joints, _ = trajectory.points.shape
+    rate, first_frame = f"{trajectory.fps:.6g}", round(trajectory.times[0] * trajectory.fps) + 1
     header = [
         ["PathFileType", "4", "(X/Y/Z)", plain_name(path.stem) + ".trc"],
         [
@@ -25,10 +25,12 @@ def write_trc(take: Take, path: Path) -> None:
             "OrigNumFrames",
         ],
         [rate, rate, frames, joints, "mm", rate, first_frame, frames],
-        ["Frame#", "Time", *(cell for name in take.skeleton.joint_names for cell in (plain_name(name), "", ""))],
+        ["Frame#", "Time", *(cell for name in trajectory.skeleton.joint_names for cell in (plain_name(name), "", ""))],
         ["", "", *(f"{axis}{joint + 1}" for joint in range(joints) for axis in "XYZ")],
         [],
     ]
-    table = np.column_stack([first_frame + np.arange(frames), take.times, 1000 * take.points.reshape(frames, -1)])
+    table = np.column_stack(
+        [first_frame + np.arange(frames), trajectory.times, 1000 * trajectory.points.reshape(frames, -1)]
+    )
     text = "\n".join("\t".join(map(str, row)) for row in header)
     np.savetxt(path, table, ["%d", "%.6f", *["%.2f"] * 3 * joints], "\t", header=text, comments="", encoding="utf-8")

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from .body import bones_of
-from .takes import Take
+from .trajectories import Trajectory
 
 # The T-pose: the direction of the bone that ends at each left or central joint. The body faces +z and its left is +x.
 _UP, _DOWN, _OUT = (0, 1, 0), (0, -1, 0), (1, 0, 0)
@@ -33,9 +33,9 @@ class Node:
     translations: np.ndarray | None
 
 
-def build_rig(take: Take) -> list[Node]:
+def build_rig(trajectory: Trajectory) -> list[Node]:
     """Nodes in depth-first order, with local rotations from a T-pose."""
-    skeleton, bones = take.skeleton, bones_of(take.points, take.skeleton)
+    skeleton, bones = trajectory.skeleton, bones_of(trajectory.points, trajectory.skeleton)
     lengths = np.linalg.norm(bones, axis=-1)
     sides = np.array([(-1 if name.startswith("right_") else 1, 1, 1) for name in skeleton.joint_names])
     own = _unit(bones[0] + (0, 1e-9, 0))
@@ -69,7 +69,7 @@ def build_rig(take: Take) -> list[Node]:
                 parent,
                 offset,
                 local,
-                take.points[:, joint] if parent < 0 else translations,
+                trajectory.points[:, joint] if parent < 0 else translations,
             )
         )
         index, frame = len(nodes) - 1, parent_frame * local

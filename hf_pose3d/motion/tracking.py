@@ -1,5 +1,7 @@
 """Who is who from frame to frame, by where they were heading, how far away they are and how they stand."""
 
+from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -63,7 +65,8 @@ class _Track:
 class Tracker:
     """Looks only at the past, so it serves live use too."""
 
-    def __init__(self) -> None:
+    def __init__(self, max_gap: float = MAX_GAP) -> None:
+        self.max_gap = max_gap
         self.tracks: list[_Track] = []
         self.next_id = 0
 
@@ -74,7 +77,7 @@ class Tracker:
         return replace(people, track_id=self.assign(people.time[0], people.root, people.keypoints_3d))
 
     def assign(self, time: float, roots: np.ndarray, poses: np.ndarray) -> np.ndarray:
-        self.tracks = [track for track in self.tracks if time - track.time <= MAX_GAP]
+        self.tracks = [track for track in self.tracks if time - track.time <= self.max_gap]
         observed = roots[:, :2] / roots[:, 2:], np.log(roots[:, 2]), poses
         costs = np.reshape([track.costs(time, *observed) for track in self.tracks], (len(self.tracks), len(roots)))
         ids = np.full(len(roots), -1)
@@ -90,15 +93,22 @@ class Tracker:
         return ids
 
 
-def track(poses: Poses) -> Poses:
-    """Give ids, from 0 in order of appearance, to the people of one clip."""
-    tracker, ids = Tracker(), np.empty(len(poses), int)
-    for rows in poses.frames().values():
+def track(poses: Poses, max_gap: float = MAX_GAP, cuts: Sequence[int] = ()) -> Poses:
+    """Give ids, from 0 in order of appearance, to the people of one clip.
+
+    Args:
+        max_gap: Seconds out of view after which a person gets a new id.
+        cuts: The first frame of each new shot, in rising order. Every track ends there.
+    """
+    tracker, ids, shot = Tracker(max_gap), np.empty(len(poses), int), 0
+    for frame, rows in poses.frames().items():
+        if shot != (shot := bisect_right(cuts, frame)):
+            tracker.tracks.clear()
         ids[rows] = tracker.assign(poses.time[rows[0]], poses.root[rows], poses.keypoints_3d[rows])
     return replace(poses, track_id=ids)
 
 
-def drop_flickers(poses: Poses, min_frames: int) -> Poses:
+def drop_short_tracks(poses: Poses, min_frames: int) -> Poses:
     """Remove the tracks seen in fewer frames, and close the gaps that they leave in the ids."""
     kept = poses[np.bincount(poses.track_id)[poses.track_id] >= min_frames]
     return replace(kept, track_id=np.unique(kept.track_id, return_inverse=True)[1])

@@ -11,7 +11,7 @@ from tqdm import tqdm
 from ..core import Poses, Source
 from ..formats.video import VideoReader
 from ..motion import LiveSmoother, Tracker, track
-from ..motion.tracking import drop_flickers
+from ..motion.tracking import drop_short_tracks
 from .motion_steps import MotionSteps
 
 Estimator = Callable[[Any], Poses]
@@ -46,7 +46,7 @@ def estimate_video(estimate: Estimator, video: VideoReader, steps: MotionSteps) 
         replace(joined, frame=np.take(numbers, joined.frame), time=np.take(times, joined.frame), sources=(source,))
     )
     if steps.smooth:
-        poses = drop_flickers(poses, min(max(2, round(_FLICKER * video.fps / video.stride)), len(parts)))
+        poses = drop_short_tracks(poses, min(max(2, round(_FLICKER * video.fps / video.stride)), len(parts)))
     return steps(poses)
 
 

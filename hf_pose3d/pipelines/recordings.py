@@ -13,7 +13,7 @@ from ..formats.keypoints import KeypointSequence, read_keypoints
 from ..formats.keypoints.sequence import with_confidences
 from ..models.dcgct.processing_dcgct import MIN_SEEN_JOINTS
 from ..motion import track
-from ..motion.takes import DEFAULT_FPS, MAX_FRAMES
+from ..motion.trajectories import DEFAULT_FPS, MAX_FRAMES
 from .base import FPS_RANGE
 
 MIN_CONFIDENCE = 0.1

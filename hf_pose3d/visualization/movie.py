@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from ..core import Poses
 from ..formats.video import VideoReader, is_video, write_video
-from ..motion.takes import frame_rate
+from ..motion.trajectories import frame_rate
 from .picture import MAX_PICTURES, side_by_side
 from .scene import Scene
 

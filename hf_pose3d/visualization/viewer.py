@@ -11,7 +11,7 @@ import numpy as np
 from ..core import Poses
 from ..formats.atomic import atomic_output
 from ..motion import to_world
-from ..motion.takes import frame_rate
+from ..motion.trajectories import frame_rate
 from .figures import PALETTE, SEEN
 
 MAX_ROWS = 500_000

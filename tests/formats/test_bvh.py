@@ -1,7 +1,7 @@
 import itertools
 
-import bvhio
 import numpy as np
+import pybvh
 import pytest
 
 from hf_pose3d.formats.bvh import read_bvh
@@ -45,11 +45,9 @@ def test_two_quarter_turns_by_hand(tmp_path, save):
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations("XYZ")), ids="".join)
-def test_every_rotation_order_agrees_with_bvhio(tmp_path, rng, order):
+def test_every_rotation_order_agrees_with_pybvh(tmp_path, rng, order):
     (path := tmp_path / "arm.bvh").write_text(ARM % order + " ".join(map(str, rng.uniform(-170, 170, 12))) + "\n")
-    root = bvhio.readAsHierarchy(str(path))
-    root.loadPose(0)
-    np.testing.assert_allclose(read_bvh(path).positions[0], [j.PositionWorld for j, _, _ in root.layout()], atol=1e-3)
+    np.testing.assert_allclose(read_bvh(path).positions, pybvh.read_bvh_file(path, "+y").joint_positions(), atol=1e-3)
 
 
 def test_a_file_cut_anywhere_is_refused_by_name(tmp_path):

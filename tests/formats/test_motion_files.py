@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-import bvhio
 import ezc3d
 import numpy as np
+import pybvh
 import pygltflib
 import pytest
 from helpers import BODY, clip_of, poses_of, random_people, walking
@@ -12,18 +12,18 @@ from scipy.spatial.transform import Rotation
 from trc import TRCData
 
 from hf_pose3d import Poses
+from hf_pose3d.formats import bvh
 from hf_pose3d.motion import to_world
 from hf_pose3d.motion.rig import build_rig, continuous_euler
-from hf_pose3d.motion.takes import takes_of
+from hf_pose3d.motion.trajectories import trajectories_of
 
 
 def read_bvh(path, names):
-    root, frames = bvhio.readAsHierarchy(str(path)), []
-    for frame in range(bvhio.readAsBvh(str(path)).FrameCount):
-        root.loadPose(frame)
-        places = {joint.Name: list(joint.PositionWorld) for joint, _, _ in root.layout()}
-        frames.append([places[name] for name in names])
-    return np.array(frames) / 100
+    if path.read_text().count("Xposition") > 1:  # pybvh refuses bones that stretch
+        motion = bvh.read_bvh(path)
+        return motion.positions[:, [motion.joint_names.index(name) for name in names]] / 100
+    motion = pybvh.read_bvh_file(path, "+y")
+    return motion.node_positions()[:, [motion.node_index[name] for name in names]] / 100
 
 
 def read_trc(path, names):
@@ -89,15 +89,15 @@ def test_a_photo_is_one_frame_and_unrelated_photos_are_refused(tmp_path, rng):
 
 def test_uneven_timestamps_are_resampled():
     poses = clip_of(walking(60))[[*range(30), *range(30, 60, 3)]]
-    [take] = takes_of(replace(poses, frame=np.arange(40)))
-    np.testing.assert_allclose(np.diff(take.points[:, BODY.root, 0]), 1 / take.fps, atol=1e-3)
+    [trajectory] = trajectories_of(replace(poses, frame=np.arange(40)))
+    np.testing.assert_allclose(np.diff(trajectory.points[:, BODY.root, 0]), 1 / trajectory.fps, atol=1e-3)
 
 
 def test_a_somersault_with_turns_has_no_twist_and_no_euler_flip():
     points = walking(240, velocity=(0, 0, 0))
     points = (points - points[:, [BODY.root]]) @ Rotation.from_euler("x", np.linspace(0, 13, 240)[:, None]).as_matrix()
-    [take] = takes_of(clip_of(points + np.array([0, 0, 5])))
-    for node in build_rig(take):
+    [trajectory] = trajectories_of(clip_of(points + np.array([0, 0, 5])))
+    for node in build_rig(trajectory):
         order, angles = continuous_euler(node.rotations)
         assert (Rotation.from_euler(order, angles, degrees=True) * node.rotations.inv()).magnitude().max() < 1e-6
         assert (node.rotations[1:] * node.rotations[:-1].inv()).magnitude().max() < np.radians(8)

@@ -34,3 +34,10 @@ def test_live_tracking_equals_offline(rng):
     poses, tracker = noisy(clip_of(walking(20), walking(20, (1, 0.6, 4))), rng), Tracker()
     for rows in poses.frames().values():
         assert tracker(poses[rows]).track_id.tolist() == track(poses).track_id[rows].tolist()
+
+
+def test_a_cut_ends_every_track_and_a_long_stride_ends_none():
+    poses = clip_of(walking(6, velocity=(0, 0, 0)))
+    assert track(poses, cuts=[2, 5]).track_id.tolist() == [0, 0, 1, 1, 1, 2]
+    sparse = replace(poses, time=2.5 * poses.frame)
+    assert len(track(sparse).tracks()) == 6 and len(track(sparse, max_gap=4).tracks()) == 1

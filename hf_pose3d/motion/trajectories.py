@@ -16,7 +16,7 @@ MAX_FRAMES = 5_000_000
 
 
 @dataclass(frozen=True)
-class Take:
+class Trajectory:
     person: int
     skeleton: Skeleton
     points: np.ndarray  # (T, J, 3), as `to_world` gives them
@@ -32,8 +32,8 @@ def frame_rate(poses: Poses) -> float:
     return float(np.ptp(frames) / np.diff(frames).min() / duration)
 
 
-def takes_of(poses: Poses) -> Iterator[Take]:
-    """One take per track, with gaps interpolated; or, for one photo, a single frame per person."""
+def trajectories_of(poses: Poses) -> Iterator[Trajectory]:
+    """One trajectory per track, with gaps interpolated; or, for one photo, a single frame per person."""
     tracks = poses.tracks()
     if len(poses.sources) > 1 or (not tracks and (poses.num_frames > 1 or len(poses) > MAX_UNTRACKED)):
         raise ValueError("This format holds one clip or one photo, not unrelated ones. If they are frames, give --fps.")
@@ -51,4 +51,4 @@ def takes_of(poses: Poses) -> Iterator[Take]:
             line = scipy.interpolate.make_interp_spline
             points, lengths = (line(own_times, values, k=1)(times) for values in (points, lengths))
             points = with_bone_lengths(points, lengths, skeleton)
-        yield Take(person, skeleton, points, times, fps)
+        yield Trajectory(person, skeleton, points, times, fps)
