@@ -3,7 +3,10 @@
 from typing import Any
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import Image
+
+from .camera import Camera, Intrinsics
+from .exif import apply_exif, exif_focal_length
 
 MAX_PIXELS = 120_000_000
 
@@ -16,14 +19,24 @@ def to_rgb(image: Any) -> Image.Image:
     if not isinstance(image, Image.Image):
         image = _from_array(image)
     _check_size(*image.size)
-    if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
-        image = ImageOps.exif_transpose(image)
+    image = apply_exif(image)
+    info = image.info
     # Pillow clips deep modes to 255 instead of scaling them.
     if image.mode.startswith(("I", "F")):
         image = Image.fromarray(_to_8_bits(np.asarray(image)))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    if image.info is not info:
+        image.info = {key: value for key, value in info.items() if key != "transparency"}
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def photo_camera(picture: Image.Image, intrinsics: Intrinsics | None = None) -> Camera:
+    """The camera of a picture from `to_rgb`: with the given intrinsics, else with its EXIF's, else assumed."""
+    width, height = picture.size
+    if intrinsics is None and (focal_length := exif_focal_length(picture)):
+        return Camera(focal_length, focal_length, width / 2, height / 2, width, height, from_exif=True)
+    return Camera.for_image(picture.size, intrinsics)
 
 
 def resize(image: Image.Image, size: tuple[int, int]) -> Image.Image:

@@ -12,6 +12,7 @@ from ..core import Camera, Poses, Source, get_skeleton
 from ..core.poses import COLUMNS
 
 FORMAT_VERSION = 1
+_PER_SOURCE = ("sources", "source_frames", "source_complete")
 
 
 def to_arrays(poses: Poses) -> dict[str, np.ndarray]:
@@ -27,6 +28,9 @@ def to_arrays(poses: Poses) -> dict[str, np.ndarray]:
         "image_size": np.array([camera.image_size for camera in cameras], int).reshape(-1, 2),
         "intrinsics": np.array([camera.intrinsics for camera in cameras]).reshape(-1, 4),
         "intrinsics_assumed": np.array([camera.assumed for camera in cameras], bool),
+        "intrinsics_from_exif": np.array([camera.from_exif for camera in cameras], bool),
+        "distortion": np.array([(*camera.distortion, *[0.0] * 8)[:8] for camera in cameras]).reshape(-1, 8),
+        "fisheye": np.array([camera.fisheye for camera in cameras], bool),
         **{name: getattr(poses, name) for name in COLUMNS},
     }
 
@@ -42,12 +46,16 @@ def _stored_names(poses: Poses) -> list[str]:
 def from_arrays(arrays: Mapping[str, Any]) -> Poses:
     if arrays["format_version"] > FORMAT_VERSION:
         raise ValueError("it was written by a newer hf_pose3d, so upgrade the package")
-    per_source = ("sources", "source_frames", "source_complete", "image_size", "intrinsics", "intrinsics_assumed")
-    rows = zip(*(np.asarray(arrays[name]).tolist() for name in per_source), strict=True)
-    sources = tuple(
-        Source(name, Camera(fx, fy, cx, cy, width, height, assumed), frames, is_complete)
-        for name, frames, is_complete, (width, height), (fx, fy, cx, cy), assumed in rows
-    )
+    names, frames, complete = (np.asarray(arrays[name]).tolist() for name in _PER_SOURCE)
+    sources = tuple(Source(*row) for row in zip(names, _cameras(arrays), frames, complete, strict=True))
     tree = {"joint_names": "joint_names", "parents": "joint_parents", "mirror_pairs": "mirror_pairs"}
     skeleton = get_skeleton({field: np.asarray(arrays[name]).tolist() for field, name in tree.items()})
     return Poses(**{name: arrays[name] for name in COLUMNS}, skeleton=skeleton, sources=sources)
+
+
+def _cameras(arrays: Mapping[str, Any]) -> list[Camera]:
+    columns = [np.asarray(arrays[name]).tolist() for name in ("intrinsics", "image_size", "intrinsics_assumed")]
+    if "distortion" in arrays:  # the first release stored none of these
+        columns += [np.asarray(arrays[name]).tolist() for name in ("intrinsics_from_exif", "distortion", "fisheye")]
+    rows = zip(*columns, strict=True)
+    return [Camera(fx, fy, cx, cy, width, height, *rest) for (fx, fy, cx, cy), (width, height), *rest in rows]

@@ -4,9 +4,10 @@ import zlib
 import numpy as np
 import pytest
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
+from PIL.ExifTags import IFD, Base
 
-from hf_pose3d.core.images import to_rgb
+from hf_pose3d.core.images import photo_camera, to_rgb
 from hf_pose3d.formats.images import list_photos, read_image
 
 
@@ -36,6 +37,53 @@ def test_exif_rotation_is_applied_once(photo, tmp_path, suffix):
     photo.rotate(90, expand=True).save(path := tmp_path / f"sideways.{suffix}", exif=exif, quality=95)
     assert difference(to_rgb(read_image(path)), photo) < 4
     assert difference(to_rgb(Image.open(path)), photo) < 4
+
+
+@pytest.mark.parametrize("orientation", range(2, 9))
+def test_every_orientation_beside_a_tag_of_the_wrong_type(photo, tmp_path, orientation):
+    exif = Image.Exif()
+    exif.update({Base.Orientation: orientation, Base.Make: "72"})
+    photo.crop((0, 0, 40, 30)).save(path := tmp_path / "a.jpg", exif=exif)
+    expected = ImageOps.exif_transpose(Image.open(path))
+    make, resolution = (struct.pack(">HH", tag, 2) for tag in (Base.Make, Base.XResolution))
+    assert make in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(make, resolution))
+    assert difference(read_image(path), expected) == 0
+
+
+FULL_FRAME = {Base.FocalLengthIn35mmFilm: 120, Base.ExifImageWidth: 6000, Base.ExifImageHeight: 4000}
+# 6000 pixels over 22.5 mm, with no 35 mm equivalent.
+APS_C = FULL_FRAME | {
+    Base.FocalLengthIn35mmFilm: 0,
+    Base.FocalLength: 45,
+    Base.FocalPlaneXResolution: 6000 / 22.5 * 25.4,
+}
+
+
+@pytest.mark.parametrize(
+    ("tags", "size", "focal_length"),
+    [
+        (FULL_FRAME, (90, 60), 300),
+        (FULL_FRAME, (60, 90), 300),
+        (APS_C, (90, 60), 180),
+        ({Base.FocalLengthIn35mmFilm: 26}, (80, 60), 26 * 100 / 43.27),
+        (FULL_FRAME, (90, 80), None),
+        (APS_C | {Base.ExifImageWidth: 900, Base.ExifImageHeight: 600}, (90, 60), None),
+        ({Base.FocalLengthIn35mmFilm: 26}, (300, 60), None),
+        ({Base.FocalLength: 4.2}, (90, 60), None),
+    ],
+)
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_the_exif_focal_length_follows_a_resize_but_not_a_crop(tmp_path, tags, size, focal_length, orientation):
+    exif = Image.Exif()
+    exif[Base.Orientation] = orientation
+    exif.get_ifd(IFD.Exif).update(tags)
+    Image.new("L", size).save(tmp_path / "a.jpg", exif=exif)
+    picture = to_rgb(read_image(tmp_path / "a.jpg"))
+    camera = photo_camera(picture)
+    assert (camera.from_exif, camera.assumed) == (bool(focal_length), not focal_length)
+    assert camera.fx == pytest.approx(focal_length or max(size), rel=1e-3)
+    assert photo_camera(picture, (5, 5, 1, 1)).fx == 5
 
 
 def test_transparency_hides_what_is_under_it():
