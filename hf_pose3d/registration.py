@@ -3,7 +3,7 @@
 from transformers import AutoConfig, AutoFeatureExtractor, AutoImageProcessor, AutoModel, AutoModelForPoseEstimation
 from transformers.pipelines import PIPELINE_REGISTRY
 
-from .checkpoints import checkpoint_path
+from .checkpoints import accept_bundled_names, checkpoint_path
 from .hub import sharing
 from .models.dcgct import DCGCTConfig, DCGCTModel, DCGCTProcessor
 from .models.edd import EDDConfig, EDDForPose3D, EDDImageProcessor, EDDModel
@@ -18,6 +18,7 @@ def _register() -> None:
         AutoModel.register(config, base_model)
         AutoModelForPoseEstimation.register(config, pose_model)
     AutoFeatureExtractor.register(DCGCTConfig, DCGCTProcessor)
+    accept_bundled_names(DCGCTConfig, DCGCTModel, DCGCTProcessor, EDDConfig, EDDModel, EDDForPose3D, EDDImageProcessor)
     # Under both backends, or having torchvision installed would cost a warning.
     AutoImageProcessor.register(
         EDDConfig, image_processor_classes=dict.fromkeys(("pil", "torchvision"), EDDImageProcessor)

@@ -1,6 +1,8 @@
 """The bundled weights, as ordinary `save_pretrained` folders."""
 
+from functools import wraps
 from pathlib import Path
+from typing import Any
 
 from transformers import AutoConfig, PreTrainedConfig
 
@@ -17,6 +19,22 @@ def checkpoint_path(name: str) -> str:
 def resolve_checkpoint(name_or_path: str) -> str:
     """A bundled checkpoint's folder; an existing folder or a Hub name as it is."""
     return name_or_path if Path(name_or_path).is_dir() else str(_BUNDLED.get(name_or_path, name_or_path))
+
+
+def accept_bundled_names(*classes: Any) -> None:
+    """Make each class's `from_pretrained` take a bundled name as well."""
+    for owner in classes:
+        owner.from_pretrained = classmethod(_resolving(owner.from_pretrained.__func__))
+
+
+def _resolving(from_pretrained: Any) -> Any:
+    @wraps(from_pretrained)
+    def load(cls: type, pretrained_model_name_or_path: Any, *args: Any, **options: Any) -> Any:
+        if isinstance(pretrained_model_name_or_path, str):
+            pretrained_model_name_or_path = resolve_checkpoint(pretrained_model_name_or_path)
+        return from_pretrained(cls, pretrained_model_name_or_path, *args, **options)
+
+    return load
 
 
 def load_config(name_or_path: str) -> PreTrainedConfig:

@@ -3,7 +3,7 @@
 import copy
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from transformers import PreTrainedModel
@@ -23,8 +23,14 @@ class JointAxis(NamedTuple):
     is_input: bool = False
 
 
+def joint_labels(skeleton: SkeletonLike) -> dict[str, Any]:
+    """A config's `id2label` and `label2id`, which name the joints as in transformers' own pose models."""
+    id2label = dict(enumerate(get_skeleton(skeleton).joint_names))
+    return {"id2label": id2label, "label2id": {name: index for index, name in id2label.items()}}
+
+
 def transfer_joints[Model: PreTrainedModel](
-    model: Model, skeleton: SkeletonLike, axes: Mapping[str, JointAxis], **config_fields: None
+    model: Model, skeleton: SkeletonLike, axes: Mapping[str, JointAxis], **config_fields: Any
 ) -> Model:
     """`model` on `skeleton`. `axes` maps patterns of parameter names to their joint axis.
 

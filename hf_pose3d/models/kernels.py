@@ -74,6 +74,14 @@ class Linear(nn.Linear):
         return linear(values, self.weight, self.bias)
 
 
+class PreciseLinear(nn.Linear):
+    """For coordinates, which half precision would move by millimetres: float32 at least, whatever the weights' type."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        dtype = torch.promote_types(self.weight.dtype, torch.float32)
+        return F.linear(values.to(dtype), self.weight.to(dtype), self.bias.to(dtype))
+
+
 class StemPool(nn.MaxPool2d):
     """ResNet's pooling. torch's CPU kernel also finds where each maximum was, which only a gradient needs."""
 

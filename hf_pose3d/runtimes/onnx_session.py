@@ -15,6 +15,7 @@ from ..core.errors import import_extra
 
 DIGEST_KEY = "hf_pose3d_digest"
 _NOT_SETTINGS = {"transformers_version", "architectures", "auto_map", "dtype", "_name_or_path", "backbone_config"}
+_NOT_SETTINGS |= {"id2label", "label2id"}
 
 
 def model_digest(model: Any) -> str:

@@ -6,6 +6,7 @@ from huggingface_hub.dataclasses import strict
 from transformers import PreTrainedConfig
 
 from ...core import Skeleton, get_skeleton, skeleton_to_config
+from ..joint_transfer import joint_labels
 from ..mixins import CheckpointMixin
 
 
@@ -56,6 +57,7 @@ class DCGCTConfig(CheckpointMixin, PreTrainedConfig):
 
     def __post_init__(self, **kwargs: Any) -> None:
         self.skeleton = skeleton_to_config(self.skeleton)
+        self.update(joint_labels(self.skeleton))
         super().__post_init__(**kwargs)
 
     @property

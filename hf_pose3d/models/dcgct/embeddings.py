@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..kernels import full_precision
+from ..kernels import PreciseLinear, full_precision
 from .configuration_dcgct import DCGCTConfig
 
 _MOTION_GAIN = 3  # a joint moves little within a window, compared with the pose's spread
@@ -17,12 +17,12 @@ class DCGCTEmbeddings(nn.Module):
         super().__init__()
         self.config = config
         channels = 2 + config.camera_rays + config.use_joint_mask
-        self.joint = nn.Linear(channels, config.hidden_size)
+        self.joint = PreciseLinear(channels, config.hidden_size)
         self.position = nn.Parameter(torch.zeros(num_joints, config.hidden_size))
         if config.num_frames > 1:
             history_channels = channels if config.frame_rate is None else 3
-            self.sequence = nn.Linear(history_channels * config.num_frames, config.sequence_embedding_size)
-            self.fusion = nn.Linear(config.sequence_embedding_size + config.hidden_size, config.hidden_size)
+            self.sequence = PreciseLinear(history_channels * config.num_frames, config.sequence_embedding_size)
+            self.fusion = PreciseLinear(config.sequence_embedding_size + config.hidden_size, config.hidden_size)
 
     @torch.no_grad()
     def ignore_other_frames(self) -> None:
@@ -33,7 +33,6 @@ class DCGCTEmbeddings(nn.Module):
     def forward(self, keypoints: Tensor, seen: Tensor) -> Tensor:
         """(batch, frames, joints, 2) keypoints, and (..., 1) flags that are 1 for a seen joint."""
         middle = self.config.num_frames // 2
-        # Coordinates rounded to bfloat16 would move joints by millimetres before the first layer.
         with full_precision(keypoints):
             if self.config.frame_rate is not None:
                 pose, motion = self._pose_and_motion(keypoints.transpose(1, 2), seen.transpose(1, 2))

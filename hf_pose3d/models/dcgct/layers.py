@@ -83,6 +83,7 @@ class DCGCTGlobalConstraint(nn.Module):
 
     def __init__(self, config: DCGCTConfig, size: int, drop_path_rate: float) -> None:
         super().__init__()
+        self.config = config
         self.num_heads = config.num_attention_heads
         self.drop_path_rate = drop_path_rate
         self.norm = nn.LayerNorm(size)
@@ -90,18 +91,22 @@ class DCGCTGlobalConstraint(nn.Module):
         self.projection = Linear(size, size)
         self.dropout_rate = config.dropout
 
-    def forward(self, features: Tensor) -> Tensor:
+    def forward(self, features: Tensor, attentions: list[Tensor] | None = None) -> Tensor:
+        """Adds its (batch, heads, joints, joints) weights to `attentions`."""
         batch, joints, size = features.shape
-        packed = (
-            self.qkv(self.norm(features)).view(-1, joints, 3 * self.num_heads, size // self.num_heads).transpose(1, 2)
-        )
+        packed = self.qkv(self.norm(features)).view(-1, joints, 3 * self.num_heads, size // self.num_heads)
+        packed = packed.transpose(1, 2)
         # On so few tokens, a CPU's fused kernel and its bfloat16 products are slow; they only save calls.
-        if features.is_cpu and (torch.compiler.is_compiling() or batch > _FEW_POSES):
+        fusing_is_slow = features.is_cpu and (torch.compiler.is_compiling() or batch > _FEW_POSES)
+        if fusing_is_slow or attentions is not None or self.config._attn_implementation == "eager":
             with full_precision(features):
-                query, key, value = packed.float().split(self.num_heads, 1)
-                attended = (query @ key.transpose(-1, -2) * query.shape[-1] ** -0.5).softmax(-1) @ value
+                query, key, value = packed.to(torch.promote_types(packed.dtype, torch.float32)).chunk(3, 1)
+                weights = (query @ key.mT * query.shape[-1] ** -0.5).softmax(-1)
+                attended = weights @ value
+            if attentions is not None:
+                attentions.append(weights)
         else:
-            attended = F.scaled_dot_product_attention(*packed.split(self.num_heads, 1))
+            attended = F.scaled_dot_product_attention(*packed.chunk(3, 1))
         attended = attended.transpose(1, 2).to(packed.dtype).reshape(-1, joints, size)
         branch = dropout(self.projection(attended), self.dropout_rate, self.training)
         return features + drop_path(branch, self.drop_path_rate, self.training)
@@ -142,15 +147,15 @@ class DCGCTLayer(GradientCheckpointingLayer):
             self.second_local = module(DCGCTLocalConstraint, global_first_size)
         self.mlp = DCGCTFeedForward(config, 4 * config.hidden_size)
 
-    def forward(self, features: Tensor, mixing: Tensor) -> Tensor:
+    def forward(self, features: Tensor, mixing: Tensor, attentions: list[Tensor] | None = None) -> Tensor:
         local_first, global_first = features.split(self.chain_sizes, -1)
-        features = torch.cat([self.first_local(local_first, mixing), self.first_global(global_first)], -1)
+        features = torch.cat([self.first_local(local_first, mixing), self.first_global(global_first, attentions)], -1)
         if self.has_second_stage:
             # The authors' code adds the first stage twice where Eqs. 9-10 add it once, and their weights depend on it.
             mixed = features if self.interaction is None else self.interaction(features).add(features, alpha=2)
             local_first, global_first = mixed.split(self.chain_sizes, -1)
             features = features + torch.cat(
-                [self.second_global(local_first), self.second_local(global_first, mixing)], -1
+                [self.second_global(local_first, attentions), self.second_local(global_first, mixing)], -1
             )
         return features + drop_path(self.mlp(features), self.drop_path_rate, self.training)
 
@@ -158,5 +163,5 @@ class DCGCTLayer(GradientCheckpointingLayer):
 class _NoChain(nn.Module):
     """Passes on the zero channels of a chain that an ablation leaves out."""
 
-    def forward(self, features: Tensor, *_: Tensor) -> Tensor:
+    def forward(self, features: Tensor, *_: object) -> Tensor:
         return features

@@ -14,8 +14,8 @@ from transformers.utils import ModelOutput, can_return_tuple
 
 from ...core import SkeletonLike, get_skeleton
 from ..distributed import shared_counts
-from ..joint_transfer import JointAxis, transfer_joints
-from ..kernels import constant, full_precision, runs_eagerly_on_cpu
+from ..joint_transfer import JointAxis, joint_labels, transfer_joints
+from ..kernels import PreciseLinear, constant, full_precision, runs_eagerly_on_cpu
 from ..mixins import ModelCheckpointMixin
 from .configuration_dcgct import DCGCTConfig
 from .embeddings import DCGCTEmbeddings
@@ -42,11 +42,13 @@ class DCGCTOutput(ModelOutput):
         loss: The weighted mean joint error in metres (Eq. 16), when `labels` are given.
         poses: (batch, joints, 3) metres from the root, for the middle frame. The root is predicted, not set to 0.
         hidden_states: The embedding and each layer's output, (batch, joints, hidden_size), when asked for.
+        attentions: The (batch, heads, joints, joints) weights of each global constraint, two a layer, when asked for.
     """
 
     loss: Tensor | None = None
     poses: Tensor | None = None
     hidden_states: tuple[Tensor, ...] | None = None
+    attentions: tuple[Tensor, ...] | None = None
 
 
 class DCGCTModel(ModelCheckpointMixin, PreTrainedModel):
@@ -56,6 +58,7 @@ class DCGCTModel(ModelCheckpointMixin, PreTrainedModel):
     base_model_prefix = "dcgct"
     main_input_name = "keypoints"
     supports_gradient_checkpointing = True
+    _supports_sdpa = True
     adjacency: Tensor
 
     def __init__(self, config: DCGCTConfig) -> None:
@@ -69,7 +72,7 @@ class DCGCTModel(ModelCheckpointMixin, PreTrainedModel):
         drop_path_rates = np.linspace(config.drop_path[0], config.drop_path[-1], config.num_hidden_layers).tolist()
         self.layers = nn.ModuleList(DCGCTLayer(config, rate) for rate in drop_path_rates)
         self.norm = nn.LayerNorm(config.hidden_size, eps=1e-6)
-        self.head = nn.Linear(config.hidden_size, 3)
+        self.head = PreciseLinear(config.hidden_size, 3)
         self.refinement = DCGCTRefinement(self.skeleton) if config.use_refinement else None
         self.post_init()
 
@@ -89,7 +92,7 @@ class DCGCTModel(ModelCheckpointMixin, PreTrainedModel):
 
     def with_skeleton(self, skeleton: SkeletonLike) -> DCGCTModel:
         """This model on another skeleton. Joints that it knows keep their weights, by name."""
-        return transfer_joints(self, skeleton, _JOINT_AXES, joint_weights=None)
+        return transfer_joints(self, skeleton, _JOINT_AXES, joint_weights=None, **joint_labels(skeleton))
 
     @can_return_tuple
     def forward(
@@ -100,7 +103,8 @@ class DCGCTModel(ModelCheckpointMixin, PreTrainedModel):
         rays: Tensor | None = None,
         root_depths: Tensor | None = None,
         flip_average: bool = False,
-        output_hidden_states: bool = False,
+        output_hidden_states: bool | None = None,
+        output_attentions: bool | None = None,
         lift: Callable[[Tensor, Tensor], Tensor] | None = None,
     ) -> DCGCTOutput:
         """
@@ -117,12 +121,12 @@ class DCGCTModel(ModelCheckpointMixin, PreTrainedModel):
         """
         keypoints, seen = self.as_windows(keypoints, joint_mask)
         if flip_average:
-            keypoints = torch.cat([keypoints, self._mirror(keypoints)])
-            seen = torch.cat([seen, self._swap_sides(seen)])
+            keypoints, seen = self.add_mirror_images(keypoints, seen)
 
-        hidden_states: list[Tensor] = []
-        if output_hidden_states:
-            poses = self.lift(keypoints, seen, hidden_states)
+        hidden_states = _record(output_hidden_states, self.config.output_hidden_states)
+        attentions = _record(output_attentions, self.config.output_attentions)
+        if hidden_states is not None or attentions is not None:
+            poses = self.lift(keypoints, seen, hidden_states, attentions)
         elif lift or self.training or not runs_eagerly_on_cpu(keypoints):
             poses = (lift or self.lift)(keypoints, seen)
         else:
@@ -130,8 +134,7 @@ class DCGCTModel(ModelCheckpointMixin, PreTrainedModel):
             poses = torch.cat(list(map(self.lift, keypoints.split(size), seen.split(size), strict=True)))
 
         if flip_average:
-            plain, mirrored = poses.unflatten(0, (2, -1))
-            poses = (plain + self._mirror(mirrored)) / 2
+            poses = self.average_mirror_images(poses)
         loss = None if labels is None else self._loss(poses, labels, self.joint_weights)
         if self.refinement is not None:
             if rays is None:
@@ -139,20 +142,23 @@ class DCGCTModel(ModelCheckpointMixin, PreTrainedModel):
             poses = self.refinement(poses, rays, root_depths)
             if loss is not None and labels is not None:
                 loss = loss + self._loss(poses, labels, [1.0]) + _SYMMETRY_WEIGHT * self.refinement.asymmetry(poses)
-        return DCGCTOutput(
-            loss=loss,
-            poses=poses,
-            hidden_states=tuple(state[: len(poses)] for state in hidden_states) if output_hidden_states else None,
-        )
+        return DCGCTOutput(loss, poses, _unmirrored(hidden_states, poses), _unmirrored(attentions, poses))
 
-    def lift(self, keypoints: Tensor, seen: Tensor, hidden_states: list[Tensor] | None = None) -> Tensor:
-        """The network itself, on the result of `as_windows`. It adds to `hidden_states`."""
-        features = self.embeddings(keypoints, seen)
-        mixing = self.adjacency.permute(2, 1, 0).flatten(1).expand(features.shape[0], -1, -1)
+    def lift(
+        self,
+        keypoints: Tensor,
+        seen: Tensor,
+        hidden_states: list[Tensor] | None = None,
+        attentions: list[Tensor] | None = None,
+    ) -> Tensor:
+        """The network itself, on the result of `as_windows`. It adds to the lists that it is given."""
+        dtype = self.head.weight.dtype
+        features = self.embeddings(keypoints, seen).to(dtype)
+        mixing = self.adjacency.to(dtype).permute(2, 1, 0).flatten(1).expand(features.shape[0], -1, -1)
         for layer in self.layers:
             if hidden_states is not None:
                 hidden_states.append(features)
-            features = layer(features, mixing)
+            features = layer(features, mixing, attentions)
         if hidden_states is not None:
             hidden_states.append(features)
         with full_precision(features):
@@ -175,7 +181,16 @@ class DCGCTModel(ModelCheckpointMixin, PreTrainedModel):
         if self.config.frame_rate is not None and keypoints.shape[1] == 1:
             padding = (0, 0, 0, 0, frames // 2, frames // 2)
             keypoints, seen = F.pad(keypoints, padding), F.pad(seen, padding)
-        return keypoints.to(self.dtype).expand(-1, frames, -1, -1), seen.to(self.dtype).expand(-1, frames, -1, -1)
+        dtype = torch.promote_types(self.head.weight.dtype, torch.float32)
+        return keypoints.to(dtype).expand(-1, frames, -1, -1), seen.to(dtype).expand(-1, frames, -1, -1)
+
+    def add_mirror_images(self, keypoints: Tensor, seen: Tensor) -> tuple[Tensor, Tensor]:
+        """The windows, followed by their mirror images."""
+        return torch.cat([keypoints, self._mirror(keypoints)]), torch.cat([seen, self._swap_sides(seen)])
+
+    def average_mirror_images(self, poses: Tensor) -> Tensor:
+        plain, mirrored = poses.unflatten(0, (2, -1))
+        return (plain + self._mirror(mirrored)) / 2
 
     def _swap_sides(self, values: Tensor) -> Tensor:
         return values[..., constant(self.skeleton.mirror_order, values.device, torch.long), :]
@@ -190,3 +205,11 @@ class DCGCTModel(ModelCheckpointMixin, PreTrainedModel):
         labelled = labels.isfinite().all(-1)
         errors = (poses.float() - labels.nan_to_num()).norm(dim=-1) * labelled
         return (errors * constant(weights, errors.device)).sum() / shared_counts(labelled.sum(), self.training)
+
+
+def _record(is_asked: bool | None, by_default: bool | None) -> list[Tensor] | None:
+    return [] if (by_default if is_asked is None else is_asked) else None
+
+
+def _unmirrored(record: list[Tensor] | None, poses: Tensor) -> tuple[Tensor, ...] | None:
+    return None if record is None else tuple(values[: poses.shape[0]] for values in record)

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from ...core import Skeleton
 from ...core.camera import NEAREST_DEPTH
-from ..kernels import constant
+from ..kernels import PreciseLinear, constant
 
 _HIDDEN_SIZE, _DROPOUT = 1024, 0.5
 
@@ -16,9 +16,9 @@ class DCGCTRefinement(nn.Module):
     def __init__(self, skeleton: Skeleton) -> None:
         super().__init__()
         self.skeleton = skeleton
-        self.fc1 = nn.Linear(6 * len(skeleton), _HIDDEN_SIZE)
+        self.fc1 = PreciseLinear(6 * len(skeleton), _HIDDEN_SIZE)
         self.dropout = nn.Dropout(_DROPOUT)
-        self.fc2 = nn.Linear(_HIDDEN_SIZE, 2 * len(skeleton))
+        self.fc2 = PreciseLinear(_HIDDEN_SIZE, 2 * len(skeleton))
 
     def forward(self, poses: Tensor, rays: Tensor, root_depths: Tensor | None) -> Tensor:
         """From (B, J, 3) poses, their (B, J, 2) rays, and (B,) root depths, which are estimated where not known."""

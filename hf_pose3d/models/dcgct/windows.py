@@ -26,6 +26,6 @@ def window_frames(
     step = np.asarray(fps)[..., None] / frame_rate
     offsets = np.round(slots * step).astype(int)
     windows = frames[:, None] + offsets
-    # In slow footage a frame is nearest to several slots, and fills only the one that is nearest to it.
+    # In a slow video a frame is nearest to several slots, and fills only the one that is nearest to it.
     is_own = (step >= 1) | (np.round(offsets / step) == slots)
     return np.where(is_own & (windows >= 0) & (windows <= last), windows, NO_FRAME)

@@ -1,13 +1,16 @@
 """Images and COCO annotations to EDD's input, and its output to `Poses`."""
 
+import copy
+import inspect
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from PIL import Image
 from transformers import BatchFeature, PilBackend
+from transformers.image_transforms import to_channel_dimension_format
 from transformers.image_utils import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
 from ...core import Camera, Poses, Skeleton, SkeletonLike, Source, get_skeleton, skeleton_to_config
@@ -17,13 +20,17 @@ from .outputs import EDDPose3DOutput
 from .people import DepthAxis, People, to_camera_frame
 
 Annotations = Mapping[str, Any] | Sequence[Mapping[str, Any]]
+_CALL_OPTIONS = ("do_resize", "do_rescale", "rescale_factor", "do_normalize", "image_mean", "image_std")
 
 
 class EDDImageProcessor(CheckpointMixin, PilBackend):
     """
     Args:
         skeleton: The model's skeleton.
-        size: An image is scaled until it reaches `shortest_edge` or `longest_edge`, or to `height` and `width`.
+        size: An image is scaled until it reaches `shortest_edge` or `longest_edge`, or to `height` and `width`, or
+            until it fills `max_height` or `max_width`. Given to a call or to `from_pretrained`, it ends `large_size`.
+        do_resize, do_rescale, do_normalize: As in transformers. Arrays of floats from 0 to 1 may be given with or
+            without `do_rescale`.
         size_divisor: Each side is then stretched to the nearest multiple, so that every level covers it exactly.
         depth_axis: What the model's joint depths run along. `"optical"` is the paper's. `"line_of_sight"`, towards
             the pelvis, depends only on how a person looks and not on where they are in the frame.
@@ -40,6 +47,7 @@ class EDDImageProcessor(CheckpointMixin, PilBackend):
     model_input_names = ["pixel_values", "pixel_mask"]  # noqa: RUF012
     size: Any = {"shortest_edge": 800, "longest_edge": 1333}  # noqa: RUF012
     default_to_square = False
+    do_resize = do_rescale = do_normalize = True
     image_mean = IMAGENET_DEFAULT_MEAN
     image_std = IMAGENET_DEFAULT_STD
 
@@ -64,12 +72,19 @@ class EDDImageProcessor(CheckpointMixin, PilBackend):
         self.large_size, self.rescore = large_size, rescore
         self.closer_look, self.lifted_share = closer_look, lifted_share
 
+    @classmethod
+    def from_dict(cls, image_processor_dict: dict[str, Any], **kwargs: Any) -> Self:
+        settings = image_processor_dict | ({"large_size": None} if kwargs.get("size") else {})
+        own = kwargs.keys() & inspect.signature(cls).parameters
+        return super().from_dict(settings | {name: kwargs.pop(name) for name in own}, **kwargs)
+
     def preprocess(
         self,
         images: Any,
         annotations: Annotations | Sequence[Annotations] | None = None,
-        size: Mapping[str, int] | None = None,
+        size: Mapping[str, int] | int | None = None,
         return_tensors: str | None = None,
+        **options: Any,
     ) -> BatchFeature:
         """
         Args:
@@ -78,13 +93,17 @@ class EDDImageProcessor(CheckpointMixin, PilBackend):
                 `keypoints_3d` (metres, camera frame); the dict may add `intrinsics` and the joints' `skeleton`, which
                 is otherwise COCO's for 17 joints and the model's for any other count. Adds `labels`.
             size: Overrides the processor's `size` and `large_size`.
+            options: Override its `do_resize`, `do_rescale`, `rescale_factor`, `do_normalize`, `image_mean` or
+                `image_std`.
         """
+        if options:
+            return self._with_options(options).preprocess(images, annotations, size, return_tensors)
         is_batch = isinstance(images, list | tuple) or getattr(images, "ndim", 0) == 4
-        pictures = [to_rgb(image) for image in (images if is_batch else [images])]
-        if not pictures:
+        prepared = [self._prepare(image, size) for image in (images if is_batch else [images])]
+        if not prepared:
             raise ValueError("There are no images to process.")
-        resized = [resize(picture, self.input_size(picture.size, size)) for picture in pictures]
-        inputs = BatchFeature(self.stack(resized), tensor_type=return_tensors)
+        pictures, image_sizes = zip(*prepared, strict=True)
+        inputs = BatchFeature(self.stack(pictures), tensor_type=return_tensors)
         if annotations is not None:
             entries: Any = annotations
             if isinstance(entries, Mapping) or (len(pictures) == 1 and all(map(_is_person, entries))):
@@ -92,26 +111,50 @@ class EDDImageProcessor(CheckpointMixin, PilBackend):
             if len(entries) != len(pictures):
                 raise ValueError(f"There are {len(pictures)} images but annotations for {len(entries)}.")
             inputs["labels"] = [
-                BatchFeature(self.read_people(entry, picture.size).to_labels(picture.size), return_tensors).data
-                for entry, picture in zip(entries, pictures, strict=True)
+                BatchFeature(self.read_people(entry, image_size).to_labels(image_size), return_tensors).data
+                for entry, image_size in zip(entries, image_sizes, strict=True)
             ]
         return inputs
 
-    def stack(self, pictures: Sequence[Image.Image]) -> dict[str, np.ndarray]:
+    def _with_options(self, options: dict[str, Any]) -> Self:
+        if unknown := options.keys() - _CALL_OPTIONS:
+            raise TypeError(f"Unknown option {', '.join(sorted(unknown))}. Choose from: {', '.join(_CALL_OPTIONS)}.")
+        changed = copy.copy(self)
+        vars(changed).update({name: value for name, value in options.items() if value is not None})
+        return changed
+
+    def _prepare(self, image: Any, size: Mapping[str, int] | int | None) -> tuple[Any, tuple[int, int]]:
+        """The resized picture, and the (width, height) that it had."""
+        if self.do_rescale or isinstance(image, Image.Image) or np.asarray(image).dtype.kind != "f":
+            picture = to_rgb(image)
+            return resize(picture, self.input_size(picture.size, size)), picture.size
+        # The caller has scaled these values, so they do not pass through 8 bits.
+        values = to_channel_dimension_format(np.atleast_3d(np.asarray(image, np.float32)), "channels_first")
+        if len(values) != 3:
+            raise ValueError(f"Without do_rescale, an array of floats needs 3 channels; got shape {np.shape(image)}.")
+        planes = [Image.fromarray(plane) for plane in values]
+        return np.dstack([resize(plane, self.input_size(plane.size, size)) for plane in planes]), planes[0].size
+
+    def gain_and_offset(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each channel: rescaling and normalising make `pixel * gain + offset`."""
+        mean, std = (self.image_mean, self.image_std) if self.do_normalize else (0, 1)
+        mean, std = (np.full(3, values, np.float32) for values in (mean, std))
+        return (self.rescale_factor if self.do_rescale else 1) / std, -mean / std
+
+    def stack(self, pictures: Sequence[Image.Image | np.ndarray]) -> dict[str, np.ndarray]:
         """Normalise RGB pictures at the size that they have, and pad them at the right and the bottom."""
-        width, height = np.max([picture.size for picture in pictures], 0)
-        values = np.zeros((len(pictures), height, width * 3), np.float32)
-        mask = np.zeros((len(pictures), height, width), bool)
+        arrays = [np.asarray(picture) for picture in pictures]
+        height, width, _ = np.max([array.shape for array in arrays], 0)
+        values = np.zeros((len(arrays), height, width * 3), np.float32)
+        mask = np.zeros((len(arrays), height, width), bool)
         # Whole rows at a time: broadcasting over three channels is several times slower.
-        mean, scale = (
-            np.tile(np.array(row, np.float32), width) for row in (self.image_mean, np.reciprocal(self.image_std))
-        )
-        for index, picture in enumerate(pictures):
-            length = picture.width * 3
-            rows = np.asarray(picture).reshape(picture.height, length)
-            own = np.multiply(rows, scale[:length] / 255, out=values[index, : picture.height, :length])
-            own -= (mean * scale)[:length]
-            mask[index, : picture.height, : picture.width] = True
+        gain, offset = (np.tile(row, width) for row in self.gain_and_offset())
+        for index, array in enumerate(arrays):
+            rows = array.reshape(len(array), -1)
+            length = rows.shape[1]
+            own = np.multiply(rows, gain[:length], out=values[index, : len(rows), :length])
+            own += offset[:length]
+            mask[index, : len(rows), : array.shape[1]] = True
         return {"pixel_values": values.reshape(-1, height, width, 3).transpose(0, 3, 1, 2), "pixel_mask": mask}
 
     def read_people(self, entry: Annotations, image_size: tuple[int, int]) -> People:
@@ -191,17 +234,20 @@ class EDDImageProcessor(CheckpointMixin, PilBackend):
             raise ValueError(f"threshold must be between 0 and 1, got {threshold}.")
         return threshold
 
-    def input_size(self, image_size: tuple[int, int], size: Mapping[str, int] | None = None) -> tuple[int, int]:
+    def input_size(self, image_size: tuple[int, int], size: Mapping[str, int] | int | None = None) -> tuple[int, int]:
         """The (width, height) to which an image of this (width, height) is resized."""
+        if not self.do_resize:
+            return image_size
         least_scale = min(0.5, *np.divide(self.large_size, image_size)) if self.large_size and not size else 0
-        size = dict(size or self.size)
+        size = {"shortest_edge": size} if isinstance(size, int) else dict(size or self.size)
         edges = {"shortest_edge": min(image_size), "longest_edge": max(image_size)}
+        edges |= {"max_width": image_size[0], "max_height": image_size[1]}
         if size.keys() == {"height", "width"}:
             scaled = np.array([size["width"], size["height"]])
         elif size and size.keys() <= edges.keys():
             scaled = np.array(image_size) * max(least_scale, min(limit / edges[name] for name, limit in size.items()))
         else:
-            raise ValueError(f"size takes shortest_edge and longest_edge, or height and width; got {size}.")
+            raise ValueError(f"size takes height and width, or any of {', '.join(edges)}; got {size}.")
         width, height = (np.maximum(np.round(scaled / self.size_divisor), 1).astype(int) * self.size_divisor).tolist()
         return width, height
 

@@ -1,7 +1,9 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
-from helpers import FIXTURES, run_script, shake
+from helpers import FIXTURES, random_people, run_script, shake
 from transformers import AutoModel, AutoProcessor
 
 from hf_pose3d import DCGCTConfig, DCGCTModel, DCGCTProcessor, Skeleton
@@ -32,11 +34,11 @@ def test_a_converted_checkpoint_equals_the_authors_model(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "spoil",
+    "damage",
     [lambda state: state | {"extra": torch.ones(1)}, lambda state: dict(list(state.items())[:-1]), lambda _: print],
 )
-def test_a_wrong_checkpoint_is_refused_whole(tmp_path, spoil):
-    torch.save(spoil(torch.load(OFFICIAL, weights_only=True)), tmp_path / "wrong.pth")
+def test_a_wrong_checkpoint_is_refused_whole(tmp_path, damage):
+    torch.save(damage(torch.load(OFFICIAL, weights_only=True)), tmp_path / "wrong.pth")
     with pytest.raises(SystemExit, match=r"wrong\.pth"):
         run_script("conversion/convert_dcgct.py", tmp_path / "wrong.pth", "--output-dir", tmp_path / "out")
     assert not (tmp_path / "out").exists()
@@ -111,3 +113,56 @@ def test_a_masked_joint_has_no_say():
 def test_a_wrong_shape_is_explained():
     with pytest.raises(ValueError, match=r"\(batch, 17, 2\)"):
         tiny()[0](torch.zeros(2, 16, 2))
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize(("name", "frames"), [("dcgct-body", 1), ("dcgct-body-27f", 27)])
+@torch.no_grad()
+def test_half_precision_lifts_nearly_alike(rng, name, frames, dtype):
+    people = random_people(12, rng)
+    keypoints = torch.tensor(people[..., :2] / people[..., 2:], dtype=torch.float32)[:, None].repeat(1, frames, 1, 1)
+    keypoints -= keypoints.mean(2, keepdim=True)
+    half = DCGCTModel.from_pretrained(name, dtype=dtype)
+    assert half.dtype == dtype
+    for rows in (keypoints[:1], keypoints):
+        errors = (half(rows).poses - DCGCTModel.from_pretrained(name)(rows).poses).norm(dim=-1)
+        assert 0 < errors.mean() < 0.005
+
+
+def test_refinement_trains_in_half_precision():
+    model, keypoints = tiny(use_refinement=True)
+    model.bfloat16().train()(keypoints, labels=torch.randn(6, 17, 3), rays=keypoints[:, 0]).loss.backward()
+    assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
+
+
+def test_both_attention_implementations_load_and_agree(tmp_path, monkeypatch):
+    model, keypoints = tiny()
+    model.save_pretrained(tmp_path)
+    fused = mock.Mock(wraps=torch.nn.functional.scaled_dot_product_attention)
+    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", fused)
+    eager = DCGCTModel.from_pretrained(tmp_path, attn_implementation="eager")(keypoints).poses
+    assert not fused.called
+    torch.testing.assert_close(DCGCTModel.from_pretrained(tmp_path, attn_implementation="sdpa")(keypoints).poses, eager)
+    assert fused.called
+
+
+@pytest.mark.parametrize("by_config", [False, True])
+def test_hidden_states_and_attentions_are_given_when_asked_for(by_config):
+    asked = {"output_hidden_states": True, "output_attentions": True}
+    model, keypoints = tiny(**asked if by_config else {})
+    outputs = model(keypoints, flip_average=True, **{} if by_config else asked)
+    assert [state.shape for state in outputs.hidden_states] == [(6, 17, 40)] * 3
+    assert [weights.shape for weights in outputs.attentions] == [(6, 8, 17, 17)] * 4
+    assert list(model(keypoints, output_hidden_states=False, output_attentions=False)) == ["poses"]
+
+    first, reference = model.layers[0].first_global, torch.nn.MultiheadAttention(32, 8, batch_first=True)
+    reference.in_proj_weight, reference.in_proj_bias = first.qkv.weight, first.qkv.bias
+    tokens = first.norm(outputs.hidden_states[0][..., 8:])
+    torch.testing.assert_close(outputs.attentions[0], reference(tokens, tokens, tokens, average_attn_weights=False)[1])
+
+
+def test_labels_name_the_joints():
+    model = DCGCTModel.from_pretrained("dcgct-body")
+    assert (model.config.id2label[0], model.config.label2id["left_wrist"]) == ("nose", 9)
+    config = model.with_skeleton("h36m17").config
+    assert (config.id2label[0], config.num_labels) == ("pelvis", 17)

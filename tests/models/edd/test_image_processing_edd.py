@@ -3,7 +3,7 @@ import pytest
 import torch
 from helpers import BODY, random_people, scene
 from PIL import Image
-from transformers import AutoImageProcessor, EfficientNetImageProcessorPil
+from transformers import AutoImageProcessor, EfficientNetImageProcessorPil, ViTImageProcessorPil
 from transformers.image_utils import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
 from hf_pose3d import Camera, EDDConfig, EDDImageProcessor
@@ -84,3 +84,33 @@ def test_rescoring_ranks_sure_poses_first_and_spares_half_hidden_people():
     for rescore, scores in ((False, [0.8, 0.6]), (True, [0.6, 0.4])):
         [poses] = EDDImageProcessor("body", rescore=rescore).post_process_pose_estimation(outputs, [(480, 640)])
         np.testing.assert_allclose(poses.scores, scores, atol=1e-6)
+
+
+@pytest.mark.parametrize("switch", ["do_resize", "do_rescale", "do_normalize"])
+@pytest.mark.parametrize("as_floats", [False, True])
+def test_each_step_can_be_switched_off_as_in_a_stock_processor(photo, switch, as_floats):
+    settings = {"size": {"height": 96, "width": 128}, "image_mean": IMAGENET_DEFAULT_MEAN, "image_std": [0.2] * 3}
+    stock, image = ViTImageProcessorPil(**settings), photo.crop((0, 0, 150, 101))
+    expected = stock(image, **{switch: False}, return_tensors="np")["pixel_values"]
+    if as_floats:
+        image = np.asarray(image).transpose(2, 0, 1) / 255
+        expected = stock(image, do_rescale=False)["pixel_values"] if switch == "do_rescale" else expected
+    processor = EDDImageProcessor(**settings)
+    for inputs in (processor(image, **{switch: False}), EDDImageProcessor(**settings, **{switch: False})(image)):
+        # The stock processor rounds floats to 8 bits to resize them.
+        np.testing.assert_allclose(inputs["pixel_values"], expected, atol=0.04 if as_floats else 1e-3)
+    assert getattr(processor, switch)
+
+
+def test_pixels_that_are_ready_pass_unchanged():
+    values = torch.randn(2, 3, 40, 50)
+    inputs = EDDImageProcessor()(values, do_resize=False, do_rescale=False, do_normalize=False, return_tensors="pt")
+    assert torch.equal(inputs["pixel_values"], values)
+    with pytest.raises(TypeError, match="do_flip"):
+        EDDImageProcessor()(values, do_flip=True)
+
+
+@pytest.mark.parametrize("size", [{"longest_edge": 320}, {"max_height": 320, "max_width": 320}, 180])
+def test_a_size_given_at_load_holds_for_large_images_too(size):
+    processor = EDDImageProcessor.from_pretrained("edd-small", size=size, threshold=0.7)
+    assert processor.input_size((1920, 1080)) == (320, 192) and processor.threshold == 0.7
