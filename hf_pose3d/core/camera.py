@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -136,37 +137,53 @@ def same_shape(size: Sequence[int], other: Sequence[int]) -> bool:
     return abs(size[0] * other[1] - size[1] * other[0]) <= _SHAPE_TOLERANCE * size[0] * other[1]
 
 
-def project(points: np.ndarray, intrinsics: np.ndarray) -> np.ndarray:
+# The next four take numpy arrays or torch tensors, so that an exported graph holds the same geometry.
+
+
+def project(points: Any, intrinsics: Any) -> Any:
     return points[..., :2] / points[..., 2:] * intrinsics[..., None, :2] + intrinsics[..., None, 2:]
 
 
-def pixels_to_rays(pixels: np.ndarray, intrinsics: np.ndarray) -> np.ndarray:
+def pixels_to_rays(pixels: Any, intrinsics: Any) -> Any:
     """The points at depth 1 that project onto `pixels`."""
+    xp = _library(pixels)
     plane = (pixels - intrinsics[..., None, 2:]) / intrinsics[..., None, :2]
-    return np.concatenate([plane, np.ones_like(plane[..., :1])], -1)
+    return xp.concatenate([plane, xp.ones_like(plane[..., :1])], -1)
 
 
-def look_at(direction: np.ndarray) -> np.ndarray:
+def look_at(direction: Any) -> Any:
     """The (..., 3, 3) rotation into a camera that pans and tilts to face the (..., 3) `direction`."""
-    forward = direction / np.linalg.norm(direction, axis=-1, keepdims=True)
-    right = np.cross(np.array([0, 1, 0], forward.dtype), forward)
-    right /= np.linalg.norm(right, axis=-1, keepdims=True)
-    return np.stack([right, np.cross(forward, right), forward], -2)
+    xp = _library(direction)
+    forward = direction / (direction**2).sum(-1, keepdims=True) ** 0.5
+    x, y, z = forward[..., 0], forward[..., 1], forward[..., 2]
+    level = (x**2 + z**2) ** 0.5
+    right = xp.stack([z / level, xp.zeros_like(y), -x / level], -1)
+    down = xp.stack([-x * y / level, level, -z * y / level], -1)
+    return xp.stack([right, down, forward], -2)
 
 
-def fit_root(pose: np.ndarray, rays: np.ndarray) -> np.ndarray:
+def fit_root(pose: Any, rays: Any) -> Any:
     """The (..., 3) translation that best puts a root-relative `pose` on its `rays`. NaN rays are left out."""
-    seen = np.isfinite(rays).all(-1, keepdims=True)
-    weights = seen / np.maximum(seen.sum(-2, keepdims=True), 1)
-    plane = np.where(seen, rays[..., :2], 0)
+    xp = _library(pose)
+    seen = xp.isfinite(rays.sum(-1, keepdims=True))
+    weights = seen / seen.sum(-2, keepdims=True).clip(min=1)
+    plane = xp.where(seen, rays[..., :2], 0)
 
     # pose_xy + root_xy = plane * (pose_z + root_z) is linear in the root; centring it leaves the depth alone.
     offsets = pose[..., :2] - plane * pose[..., 2:]
     mean_plane = (weights * plane).sum(-2)
     centred = plane - mean_plane[..., None, :]
-    depth = (weights * centred * offsets).sum((-2, -1)) / ((weights * centred**2).sum((-2, -1)) + 1e-12)
-    depth = np.maximum(depth, NEAREST_DEPTH - pose[..., 2].min(-1))[..., None]
-    return np.concatenate([mean_plane * depth - (weights * offsets).sum(-2), depth], -1)
+    depth = (weights * centred * offsets).sum((-2, -1)) / (weights * centred**2).sum((-2, -1)).clip(min=1e-12)
+    depth = xp.maximum(depth, NEAREST_DEPTH - xp.amin(pose[..., 2], -1))[..., None]
+    return xp.concatenate([mean_plane * depth - (weights * offsets).sum(-2), depth], -1)
+
+
+def _library(values: Any) -> Any:
+    if isinstance(values, np.ndarray):
+        return np
+    import torch
+
+    return torch
 
 
 def fit_intrinsics(points: np.ndarray, pixels: np.ndarray) -> np.ndarray:
