@@ -13,7 +13,7 @@ from motion import CAMERA, film
 from hf_pose3d import get_skeleton
 from hf_pose3d.data import open_sequences
 from hf_pose3d.evaluation import mpjpe, pa_mpjpe
-from hf_pose3d.pipelines.base import load_pipeline
+from hf_pose3d.inference import Lifter
 
 COCO, BODY = get_skeleton("coco17"), get_skeleton("body")
 LIMBS = COCO.joint_names[5:]
@@ -124,7 +124,7 @@ if __name__ == "__main__":
     parser.add_argument("--runtime", default="torch")
     args = parser.parse_args()
     for name in args.model:
-        lifter = load_pipeline("pose-lifting", name, runtime=args.runtime)
+        lifter = Lifter.from_pretrained(name, runtime=args.runtime)
         for source, read in ((args.mpi_inf_3dhp, read_outdoor_clips), (args.capture, film_clips)):
             if source:
                 print(f"{name} on {'MPI-INF-3DHP' if read is read_outdoor_clips else source}")

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from timing import command, report, time_together
 
-from hf_pose3d.pipelines.base import load_pipeline
+from hf_pose3d.inference import Lifter
 
 LAYOUT = {"skeleton": "coco17", "image_size": (1920, 1080)}
 
@@ -24,11 +24,11 @@ def made_up_keypoints(count: int) -> np.ndarray:
 
 def time_lifter(name: str, options: dict[str, Any]) -> None:
     for runtime in ("torch", "bf16", "onnx", "int8"):
-        lift = load_pipeline("pose-lifting", name, "cpu", runtime)
+        lift = Lifter.from_pretrained(name, "cpu", runtime)
         for count, repeats in ((1, 100), (5000, 2)):
             keypoints = made_up_keypoints(count)
             windows = keypoints[:, None].repeat(lift.model.config.num_frames, 1)
-            inputs = lift.feature_extractor(windows, **LAYOUT, return_tensors="pt")
+            inputs = lift.processor(windows, **LAYOUT, return_tensors="pt")
             candidates = {
                 "model": partial(lift.runner, **inputs, flip_average=True),
                 "pipeline": partial(lift, keypoints, **LAYOUT, **options),
@@ -46,7 +46,7 @@ def time_command(folder: Path) -> None:
 
 
 def lift_a_million(runtime: str) -> None:
-    lift, start = load_pipeline("pose-lifting", "dcgct-body", "cpu", runtime), time.perf_counter()
+    lift, start = Lifter.from_pretrained("dcgct-body", "cpu", runtime), time.perf_counter()
     lift(made_up_keypoints(10**6), **LAYOUT)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
     print(f"A million poses, {runtime}: {time.perf_counter() - start:.0f} s, at most {peak:.2f} GB")

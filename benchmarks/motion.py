@@ -11,8 +11,8 @@ from hf_pose3d import Camera, Poses, get_skeleton
 from hf_pose3d.core import Source
 from hf_pose3d.data import open_sequences
 from hf_pose3d.evaluation import mpjpe, velocity_error
+from hf_pose3d.inference import Lifter
 from hf_pose3d.motion import LiveSmoother, smooth, to_world, track
-from hf_pose3d.pipelines.base import load_pipeline
 
 BODY, CAMERA, FPS = get_skeleton("body"), Camera.for_image((1920, 1080)), 30
 NOISE = 0.02  # metres at the person, on each keypoint's x and y
@@ -86,6 +86,6 @@ if __name__ == "__main__":
     captures = [
         row.reshape(-1, len(BODY), 3)[:SCENE_FRAMES] for row in rows if row.size >= SCENE_FRAMES * len(BODY) * 3
     ]
-    lifter, generator = load_pipeline("pose-lifting", "dcgct-body"), np.random.default_rng(args.seed)
+    lifter, generator = Lifter.from_pretrained("dcgct-body"), np.random.default_rng(args.seed)
     measure_smoothing(lifter, captures, generator)
     measure_tracking(lifter, captures, generator, scenes=40)

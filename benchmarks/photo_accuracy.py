@@ -15,9 +15,8 @@ from hf_pose3d.data import open_images
 from hf_pose3d.evaluation import keypoint_ap, mpjpe, pa_mpjpe
 from hf_pose3d.formats.coco import CocoImage, read_coco
 from hf_pose3d.formats.images import list_photos, read_image
+from hf_pose3d.inference import EDDEstimator
 from hf_pose3d.models.edd.targets import oks_sigmas
-from hf_pose3d.pipelines.base import load_pipeline
-from hf_pose3d.pipelines.lifted_depth import with_lifted_depth
 
 COCO, BODY = get_skeleton("coco17"), get_skeleton("body")
 FOUND = 0.25  # a pose finds a person if its joints are, on average, within this share of the root of their area
@@ -88,7 +87,7 @@ def measure_distant_people(estimate: Estimator, images: list[CocoImage]) -> None
     print(f"found {sum(found)} of {len(found)} people {DISTANT_HEIGHT} px tall in a 1080p frame")
 
 
-def measure_scenes(estimate: Estimator, data: str) -> None:
+def measure_scenes(estimate: Estimator, model: EDDEstimator, data: str) -> None:
     """Every labelled person who is found, however hidden, on all 21 joints, with the true intrinsics."""
     total = 0
     pairs: dict[str, list[np.ndarray]] = {}
@@ -97,7 +96,7 @@ def measure_scenes(estimate: Estimator, data: str) -> None:
         (rows, columns), total = match(own, people), total + len(people)
         truth = np.reshape([person["keypoints_3d"] for person in people], (-1, len(BODY), 3))[columns]
         for share in LIFTED_SHARES:
-            poses = with_lifted_depth(own[rows], share)
+            poses = model.with_lifted_depth(own[rows], share)
             points = np.stack([poses.keypoints_3d + poses.root[:, None], truth])
             pairs.setdefault(f"lifted share {share}", []).append(points)
     for name, parts in pairs.items():
@@ -117,14 +116,14 @@ if __name__ == "__main__":
     parser.add_argument("--runtime", default="torch")
     parser.add_argument("--size", type=int, help="the longer side at which the model sees an image")
     args = parser.parse_args()
-    pipeline = load_pipeline("pose-estimation-3d", args.model, runtime=args.runtime)
+    pipeline = EDDEstimator.from_pretrained(args.model, runtime=args.runtime)
     estimator = partial(pipeline, size=args.size and {"longest_edge": args.size})
     if args.coco:
-        measure_photos(estimator, read_coco(args.coco)[1], pipeline.image_processor.threshold)
+        measure_photos(estimator, read_coco(args.coco)[1], pipeline.processor.threshold)
     if args.distant:
         measure_distant_people(estimator, read_coco(args.distant)[1])
     for folder in args.empty_photos:
         counts = [len(estimator(photo)) for photo in list_photos(folder)]
         print(f"{folder}: {sum(counts)} false people, in {np.count_nonzero(counts)} of {len(counts)} photos")
     if args.scenes:
-        measure_scenes(estimator, args.scenes)
+        measure_scenes(estimator, pipeline, args.scenes)

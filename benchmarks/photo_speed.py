@@ -12,7 +12,7 @@ from PIL import Image
 from timing import command, report, time_together
 
 from hf_pose3d.formats.video import write_video
-from hf_pose3d.pipelines.base import load_pipeline
+from hf_pose3d.inference import EDDEstimator
 
 PHOTOS, FRAMES, REDUCED_SIZE = 24, 60, {"longest_edge": 384}
 
@@ -34,7 +34,7 @@ def distant_crowd(people: int) -> Image.Image:
 
 
 def repeated_model(estimate: Any, picture: Image.Image, count: int, size: Any = None) -> Any:
-    inputs = estimate.image_processor(picture, size=size, return_tensors="pt")
+    inputs = estimate.processor(picture, size=size, return_tensors="pt")
     return lambda: [estimate.runner(**inputs) for _ in range(count)]
 
 
@@ -54,7 +54,7 @@ def time_photos(pipelines: dict[str, Any], folder: Path) -> None:
     found = {f"{len(estimate(picture))} found": partial(estimate, picture) for picture in pictures.values()}
     report("People", time_together(found, 15))
     frames = {f"{count} distant": partial(estimate, distant_crowd(count)) for count in (0, 1, 10)}
-    report("The closer look, in a 1080p frame", time_together(frames, 7))
+    report("Crop refinement, in a 1080p frame", time_together(frames, 7))
 
     output = "-o", folder / "out" / "poses.json"
     commands = {
@@ -80,7 +80,7 @@ def time_video(pipelines: dict[str, Any], path: Path) -> None:
 
 
 if __name__ == "__main__":
-    loaded = {name: load_pipeline("pose-estimation-3d", "edd-small", "cpu", name) for name in ("torch", "bf16", "onnx")}
+    loaded = {name: EDDEstimator.from_pretrained("edd-small", "cpu", name) for name in ("torch", "bf16", "onnx")}
     with tempfile.TemporaryDirectory() as scratch, torch.inference_mode():
         time_photos(loaded, Path(scratch))
         time_video(loaded, Path(scratch, "clip.mp4"))

@@ -17,8 +17,7 @@ from hf_pose3d.core.camera import project
 from hf_pose3d.evaluation import mpjpe, pa_mpjpe
 from hf_pose3d.formats.keypoints import read_keypoints
 from hf_pose3d.formats.video import VideoReader
-from hf_pose3d.pipelines.base import load_pipeline
-from hf_pose3d.pipelines.lifted_depth import with_lifted_depth
+from hf_pose3d.inference import EDDEstimator, Lifter
 
 LIMBS, HIPS = slice(5, 17), [11, 12]  # in COCO's order, with which OpenPose's BODY_25B and `body` begin
 STRIDE = 5  # of the frames that the photo model sees
@@ -65,19 +64,19 @@ def report(title: str, results: list[Poses], truth: np.ndarray) -> None:
 
 
 def measure_photo_model(views: list[View], truths: np.ndarray, model: str) -> None:
-    estimate, own = load_pipeline("pose-estimation-3d", model), []
+    estimate, own = EDDEstimator.from_pretrained(model), []
     for view, truth in zip(views, truths, strict=True):
         for frame in islice(view.video, 0, None, STRIDE):
             poses = estimate(frame.image, threshold=0.05, intrinsics=view.intrinsics, lifted_share=0)
             gaps = np.abs(poses.keypoints_2d[:, LIMBS] - project(truth[frame.number, LIMBS], view.intrinsics))
             own.append(poses[[gaps.mean((1, 2)).argmin()]])
     for share in LIFTED_SHARES:
-        title, results = f"{model}, lifted share {share}", [with_lifted_depth(person, share) for person in own]
+        title, results = f"{model}, lifted share {share}", [estimate.with_lifted_depth(person, share) for person in own]
         report(title, results, np.concatenate(truths[:, ::STRIDE]))
 
 
 def measure_lifter(views: list[View], truths: np.ndarray, name: str) -> None:
-    lift, options = load_pipeline("pose-lifting", name), {"skeleton": "body25b", "image_size": (1088, 1920)}
+    lift, options = Lifter.from_pretrained(name), {"skeleton": "body25b", "image_size": (1088, 1920)}
     results = [
         lift(view.keypoints, intrinsics=view.intrinsics, fps=view.video.fps, smooth=False, **options) for view in views
     ]

@@ -1,11 +1,9 @@
 """Timing that is fair between candidates."""
 
-import shutil
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from statistics import median
 
 
@@ -28,5 +26,4 @@ def report(work: str, seconds: Mapping[str, float]) -> None:
 
 def command(*arguments: object) -> None:
     """Run `hf-pose3d` as a user would."""
-    program = shutil.which("hf-pose3d", path=Path(sys.executable).parent) or "hf-pose3d"
-    subprocess.run([program, *map(str, arguments)], check=True, capture_output=True)
+    subprocess.run([sys.executable, "-m", "hf_pose3d_cli", *map(str, arguments)], check=True, capture_output=True)

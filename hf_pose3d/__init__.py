@@ -1,19 +1,13 @@
 """3D human pose for the Hugging Face stack. Importing this registers the Auto classes and both pipelines."""
 
-import sys
-from pathlib import Path
-
+from . import registration  # noqa: F401
+from .checkpoints import checkpoint_path
 from .core import Camera, Poses, Skeleton, get_skeleton
-
-# These take seconds, which the command spends only once its arguments show that it must.
-if Path(sys.argv[0]).name != "hf-pose3d":
-    from . import registration  # noqa: F401
-    from .checkpoints import checkpoint_path
-    from .models.dcgct import DCGCTConfig, DCGCTModel, DCGCTProcessor
-    from .models.edd import EDDConfig, EDDForPose3D, EDDHungarianMatcher, EDDImageProcessor, EDDLoss, EDDModel
-    from .pipelines import TopDownPose3D
-    from .runtimes import export_onnx
-    from .visualization import draw_poses
+from .inference import TopDownPose3D
+from .models.dcgct import DCGCTConfig, DCGCTModel, DCGCTProcessor
+from .models.edd import EDDConfig, EDDForPose3D, EDDHungarianMatcher, EDDImageProcessor, EDDLoss, EDDModel
+from .runtimes import export_onnx
+from .visualization import draw_poses
 
 __version__ = "0.1.0"
 __all__ = [

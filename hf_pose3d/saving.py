@@ -1,17 +1,20 @@
 """Results to and from files, by suffix."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Collection, Mapping
 from functools import partial
 from os import PathLike
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from textwrap import shorten
+from typing import Any, Literal
 from zipfile import BadZipFile
 
 from .core import Poses
-from .core.errors import import_extra
+from .core.errors import import_extra, note
+from .formats.atomic import check_writable, is_result, scratch_beside
 
-Writer = Callable[[Poses, Path], None]
+type Content = Literal["photo", "photos", "video"]
 # By name, so that a format's libraries are imported only when it is used.
 _WRITERS = {
     ".json": "formats.poses_json:write_json",
@@ -28,22 +31,52 @@ _WRITERS = {
 _READERS = {".json": "formats.poses_json:read_json", ".npz": "formats.poses_npz:read_npz"}
 _READERS |= {".csv": "formats.poses_csv:read_csv"}
 _ONE_PERSON_A_FILE = {".bvh", ".trc", ".c3d"}
-SUFFIXES = tuple(_WRITERS)
+_FOR_UNRELATED_PHOTOS = {*_READERS, ".png", ".html"}
 
 
-def writer_for(path: Path) -> Writer:
-    if path.is_dir():
-        raise IsADirectoryError(f"{path} is a folder. Name a file, such as {path / 'poses.json'}.")
-    if path.suffix.lower() == ".c3d":
-        import_extra("c3d", "c3d")  # so that a command fails before its work
+def check_output(path: Path, overwrite: bool = False, content: Content | None = None) -> None:
+    """Refuse what can be known before the result is there."""
+    check_writable(path, overwrite)
+    _by_suffix(_WRITERS, path)
+    suffix = path.suffix.lower()
+    if suffix == ".c3d":
+        import_extra("c3d", "c3d")
+    if content == "video" and suffix == ".png":
+        raise ValueError(f"{path}: a video is drawn to .mp4 or .html, not to .png.")
+    if content == "photo" and suffix == ".mp4":
+        raise ValueError(f"{path}: a photo is drawn to .png or .html, not to .mp4.")
+    if content == "photos" and suffix not in _FOR_UNRELATED_PHOTOS:
+        formats = ", ".join(sorted(_FOR_UNRELATED_PHOTOS))
+        raise ValueError(f"{path}: this format holds one clip or one photo. For several photos, use {formats}.")
+
+
+def save_poses(poses: Poses, path: str | PathLike[str], overwrite: bool = False) -> list[Path]:
+    """The files that were written: `path`, or several beside it for a format that holds one person or frame."""
+    check_output(path := Path(path), overwrite)
     write = _by_suffix(_WRITERS, path)
     if path.suffix.lower() in _ONE_PERSON_A_FILE:
-        return partial(resolve_name(f"{__package__}.formats.per_person:write_each_person"), write)
-    return write
+        write = partial(resolve_name(f"{__package__}.formats.per_person:write_each_person"), write)
+    inputs = {Path(source.name).resolve() for source in poses.sources if source.name}
+    with scratch_beside(path) as staged:
+        write(poses, staged)
+        targets = {path.with_name(file.name): file for file in sorted(staged.parent.iterdir())}
+        for target in targets:
+            check_writable(target, overwrite)
+            if target.exists() and target.resolve() in inputs and not overwrite:
+                raise FileExistsError(f"{target} is one of the inputs. Choose another output name.")
+        for target, file in targets.items():
+            file.replace(target)
+    if path.suffix.lower() in {*_ONE_PERSON_A_FILE, ".png"}:
+        _note_stale_files(path, targets)
+    return list(targets)
 
 
-def save_poses(poses: Poses, path: str | PathLike[str]) -> None:
-    writer_for(Path(path))(poses, Path(path))
+def _note_stale_files(path: Path, written: Collection[Path]) -> None:
+    """An earlier job with other people leaves files that look like a part of this one's result."""
+    numbered = re.compile(rf"{re.escape(path.stem)}(_\d+(_.*)?)?{re.escape(path.suffix)}")
+    others = (file for file in sorted(path.parent.iterdir()) if numbered.fullmatch(file.name) and file not in written)
+    if stale := [file.name for file in others if file.is_file() and is_result(file)]:
+        note(f"Left from an earlier result, and not a part of this one: {shorten(', '.join(stale), 200)}.")
 
 
 def load_poses(path: str | PathLike[str]) -> Poses:

@@ -52,12 +52,12 @@ def rng():
 
 @pytest.fixture(scope="session")
 def estimate():
-    return transformers.pipeline("pose-estimation-3d", device="cpu")
+    return transformers.pipeline("pose-estimation-3d", "edd-small", device="cpu")
 
 
 @pytest.fixture(scope="session")
 def lift():
-    return transformers.pipeline("pose-lifting", device="cpu")
+    return transformers.pipeline("pose-lifting", "dcgct-body", device="cpu")
 
 
 @pytest.fixture

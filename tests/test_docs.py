@@ -23,9 +23,9 @@ from helpers import (
 from PIL import Image
 
 from hf_pose3d import Camera, EDDForPose3D, EDDImageProcessor, Poses
-from hf_pose3d.cli import main
 from hf_pose3d.formats.video import write_video
 from hf_pose3d.training.__main__ import main as train
+from hf_pose3d_cli import main
 
 PAGES = [path.relative_to(ROOT).as_posix() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]]
 LAUNCH = "accelerate launch -m hf_pose3d.training"

@@ -56,5 +56,5 @@ def test_a_picture_shows_the_person_on_the_photo_and_beside_it(tmp_path, rng):
     x, y = poses.keypoints_2d[0, poses.skeleton.index("left_knee")].astype(int)
     assert red[y, x] > 200 and red[0, 0] == 0
     assert (red - green > 100)[:, 640:].sum() > 500
-    with pytest.raises(FileExistsError, match="input photo"):
+    with pytest.raises(FileExistsError, match="not an earlier result"):
         poses.save(photo)

@@ -1,10 +1,24 @@
-"""How commands and scripts report a user's mistake."""
+"""How a user hears of a mistake, and of what had to be assumed."""
 
 import importlib
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
+
+
+class PoseWarning(UserWarning):
+    """Something in the input was assumed, or not used."""
+
+
+class IncompleteVideoWarning(PoseWarning):
+    """The result covers only a part of the video."""
+
+
+def note(message: str) -> None:
+    warnings.warn(message, PoseWarning, skip_file_prefixes=(str(Path(__file__).parent.parent),))
 
 
 @contextmanager

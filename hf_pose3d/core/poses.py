@@ -171,11 +171,11 @@ class Poses:
             skeleton=target,
         )
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write to `path`; its suffix picks the format."""
+    def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
+        """Write to `path`; its suffix picks the format. Only an earlier result is replaced, unless `overwrite`."""
         from ..saving import save_poses
 
-        save_poses(self, path)
+        save_poses(self, path, overwrite)
 
     @staticmethod
     def load(path: str | PathLike[str]) -> Poses:

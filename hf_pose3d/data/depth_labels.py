@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from ..core import Camera, Skeleton, get_skeleton
+from ..inference import Lifter
 from ..models.edd.people import DepthAxis, People, measure_depths
-from ..pipelines.base import load_pipeline
 
 MIN_JOINTS_TO_LIFT = 5
 
 
 class DepthLabeller:
     def __init__(self, name_or_path: str) -> None:
-        self.lift = load_pipeline("pose-lifting", name_or_path, "cpu")
-        self.skeleton: Skeleton = self.lift.model.skeleton
+        self.lift = Lifter.from_pretrained(name_or_path, "cpu")
+        self.skeleton: Skeleton = self.lift.skeleton
 
     def suits(self, skeleton: Skeleton) -> bool:
         """A part of the lifter's body, or a body with all its limbs. An animal shares only some of the names."""

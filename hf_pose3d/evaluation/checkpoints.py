@@ -12,7 +12,7 @@ from ..checkpoints import load_config
 from ..core import Poses
 from ..data import open_images, open_sequences
 from ..data.schemas import scored_frames, skeleton_of
-from ..pipelines.base import load_pipeline
+from ..inference import EDDEstimator, Lifter
 from . import mupots, sequence_protocols
 from .keypoint_ap import keypoint_ap, scored_joints
 from .report import Report, Table
@@ -66,7 +66,7 @@ def evaluate(
     protocol = protocol or dataset["protocol"][0] or suitable[-1]
     if protocol not in suitable:
         raise ValueError(f"This model is evaluated with {' or '.join(suitable)}, not {protocol}.")
-    predict = load_pipeline("pose-lifting" if is_lifter else "pose-estimation-3d", model, device, runtime)
+    predict = (Lifter if is_lifter else EDDEstimator).from_pretrained(model, device, runtime)
     tables = _lifter_tables(predict, dataset, protocol) if is_lifter else _image_tables(predict, dataset, protocol)
     return Report(protocol, PROTOCOLS[protocol], tables)
 

@@ -2,11 +2,12 @@
 
 from dataclasses import asdict, dataclass
 from os import PathLike
+from pathlib import Path
 
 import numpy as np
 import orjson
 
-from ..formats.atomic import atomic_output
+from ..formats.atomic import atomic_output, check_writable
 
 Table = dict[str, dict[str, float]]  # row, then column
 
@@ -20,8 +21,9 @@ class Report:
     def __str__(self) -> str:
         return "\n\n".join([f"Protocol {self.protocol}: {self.description}", *map(self._format, self.tables)])
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
         """As JSON, with null for a figure that is not defined."""
+        check_writable(Path(path), overwrite)
         with atomic_output(path) as staged:
             staged.write_bytes(orjson.dumps(asdict(self), option=orjson.OPT_INDENT_2))
 

@@ -6,17 +6,14 @@ from pathlib import Path
 
 from ..core import Poses
 from ..motion.trajectories import Trajectory, trajectories_of
-from .atomic import atomic_output
 
 
 def write_each_person(write_trajectory: Callable[[Trajectory, Path], None], poses: Poses, path: Path) -> None:
     """One person goes to `path`; several go beside it, as `NAME_ID.SUFFIX`."""
     trajectories = list(trajectories_of(poses))
     for trajectory in trajectories:
-        with atomic_output(
-            path if len(trajectories) == 1 else path.with_stem(f"{path.stem}_{trajectory.person}")
-        ) as staged:
-            write_trajectory(trajectory, staged)
+        numbered = path.with_stem(f"{path.stem}_{trajectory.person}")
+        write_trajectory(trajectory, path if len(trajectories) == 1 else numbered)
 
 
 def plain_name(name: str) -> str:

@@ -1,75 +1,92 @@
 """What both pipelines share."""
 
-from collections.abc import Callable
 from dataclasses import fields
 from os import PathLike
 from typing import Any, ClassVar
 
-import torch
-from transformers import Pipeline, pipeline
+from transformers import AutoModelForPoseEstimation, Pipeline
 
-from ..checkpoints import load_config, resolve_checkpoint
-from ..runtimes import make_runner
-from .motion_steps import MotionSteps
+from ..inference.loading import check_model_type, load_processor
+from ..inference.runner import Runtime
 
-MOTION_OPTIONS = {field.name for field in fields(MotionSteps)}
-FPS_RANGE = (0.01, 10_000)
-_MODEL_TYPES = {"pose-estimation-3d": "edd", "pose-lifting": "dcgct"}
+_HUB_OPTIONS = ("token", "revision", "cache_dir", "local_files_only", "subfolder")
 
 
-def load_pipeline(task: str, name_or_path: str, device: Any = None, runtime: str = "torch") -> Any:
-    """`transformers.pipeline` that also takes a bundled name, and keeps to its device among several processes."""
-    path = resolve_checkpoint(name_or_path)
-    model_type = load_config(name_or_path).model_type
-    if model_type != _MODEL_TYPES.get(task, model_type):
-        raise ValueError(f"{task} needs a checkpoint of type {_MODEL_TYPES[task]}, but {name_or_path} is {model_type}.")
-    loaded = pipeline(task, path, device=device, trust_remote_code=False, runtime=runtime)
-    loaded.device = loaded.model.to(device or loaded.device).device
-    return loaded
+class ModelLoader:
+    """Loads the model for `transformers.pipeline`, which tells the pipeline itself no token or revision."""
 
-
-def check_fps(fps: float | None) -> None:
-    if fps is not None and not FPS_RANGE[0] <= fps <= FPS_RANGE[1]:
-        raise ValueError(f"fps must be between {FPS_RANGE[0]} and {FPS_RANGE[1]:,}, got {fps}.")
+    @staticmethod
+    def from_pretrained(name: str, **options: Any) -> Any:
+        model = AutoModelForPoseEstimation.from_pretrained(name, **options)
+        model._pipeline_source = name, {key: options[key] for key in _HUB_OPTIONS if options.get(key)}
+        return model
 
 
 class PosePipeline(Pipeline):
+    """
+    Args:
+        processor: Or `image_processor`, or `feature_extractor`; by default that of the model's checkpoint.
+        runtime: torch, bf16, onnx, int8, or an exported .onnx file.
+        kwargs: Settings in place of those in the checkpoint's `pipeline_config.json`, and defaults for every call.
+    """
+
+    # The processor is loaded here, since `processor=` does not stop transformers from looking for another.
     _load_processor = _load_image_processor = _load_video_processor = _load_feature_extractor = _load_tokenizer = False
 
-    # The options that preprocess, _forward and postprocess take.
-    options: ClassVar[tuple[set[str], set[str], set[str]]]
-    model_class: ClassVar[type]
+    inference_class: ClassVar[Any]
+    options_class: ClassVar[type]
+    processor_attribute: ClassVar[str]
 
-    def __init__(self, model: Any, *args: Any, runtime: str | PathLike[str] = "torch", **kwargs: Any) -> None:
-        """`runtime` is torch, bf16, onnx, int8, or an exported .onnx file."""
-        if not isinstance(model, self.model_class):
-            raise ValueError(f"{kwargs.get('task')} needs {self.model_class.__name__}, not {type(model).__name__}.")
-        super().__init__(model, *args, **kwargs)
-        self.runtime, self._runner = runtime, (self.model, make_runner(self.model, runtime))
+    def __init__(self, model: Any, processor: Any = None, runtime: Runtime = "torch", **kwargs: Any) -> None:
+        check_model_type(model, self.inference_class.model_type)
+        name, hub_options = vars(model).pop("_pipeline_source", (model.name_or_path, {}))
+        given = [processor, kwargs.pop("image_processor", None), kwargs.pop("feature_extractor", None)]
+        processor = next(filter(None, given), None)
+        if isinstance(processor, str | PathLike):
+            processor = load_processor(str(processor))
+        elif processor is None:
+            processor = load_processor(name, **hub_options) if name else model.default_processor()
+        settings = self._stored_settings(name, hub_options)
+        settings |= {key: kwargs.pop(key) for key in self.inference_class.setting_names if key in kwargs}
+        super().__init__(model, **{self.processor_attribute: processor}, **kwargs)
+        self._inference = self.inference_class(self.model, processor, runtime, **settings)
+
+    def _stored_settings(self, name: str, hub_options: dict[str, Any]) -> dict[str, Any]:
+        return self.inference_class.stored_settings(name, **hub_options) if name else {}
 
     @property
-    def runner(self) -> Callable[..., Any]:
-        if self._runner[0] is not self.model:
-            self._runner = self.model, make_runner(self.model, self.runtime)
-        return self._runner[1]
+    def inference(self) -> Any:
+        """The plain object that does the work. It follows the pipeline's model and processor if they are replaced."""
+        old, processor = self._inference, getattr(self, self.processor_attribute)
+        if old.model is not self.model or old.processor is not processor:
+            self._inference = self.inference_class(self.model, processor, old.runtime, **old.settings)
+        return self._inference
 
-    def push_to_hub(self, repo_id: str, **options: Any) -> Any:
-        return self.model.push_to_hub(repo_id, processor=self.image_processor or self.feature_extractor, **options)
+    def __call__(self, inputs: Any, batch_size: int | None = None, **options: Any) -> Any:
+        defaults = {"batch_size": batch_size or self._batch_size, "num_workers": self._num_workers}
+        _, own, _ = self._sanitize_parameters(**options)
+        with self.device_placement():
+            return self.postprocess(self._forward(self.preprocess(inputs), **defaults | self._forward_params | own))
 
     def _sanitize_parameters(self, **given: Any) -> tuple[dict[str, Any], ...]:
-        known = set().union(*self.options)
+        known = {field.name for field in fields(self.options_class)}
         if unknown := set(given) - known:
             raise TypeError(f"Unknown option {', '.join(sorted(unknown))}. Choose from: {', '.join(sorted(known))}.")
-        return tuple({name: given[name] for name in names & set(given)} for names in self.options)
+        return {}, given, {}
 
-    def _resolve_options(self, given: dict[str, Any]) -> list[dict[str, Any]]:
-        """Each step's options: this call's, over those that the pipeline was built with."""
-        defaults = self._preprocess_params, self._forward_params, self._postprocess_params
-        return [default | own for default, own in zip(defaults, self._sanitize_parameters(**given), strict=True)]
+    def preprocess(self, inputs: Any) -> Any:
+        return inputs
 
-    @staticmethod
-    def _pop_motion_steps(options: dict[str, Any]) -> MotionSteps:
-        return MotionSteps(**{name: options.pop(name) for name in MOTION_OPTIONS & set(options)})
+    def _forward(self, inputs: Any, **options: Any) -> Any:
+        """All of the work: a video or a crop takes many passes of the model, which three steps cannot hold."""
+        return self.inference(inputs, **options)
 
-    def get_inference_context(self) -> Callable[[], Any]:
-        return torch.inference_mode
+    def postprocess(self, outputs: Any) -> Any:
+        return outputs
+
+    def save_pretrained(self, save_directory: str | PathLike[str], **options: Any) -> None:
+        super().save_pretrained(save_directory, **options)
+        self.inference.save_settings(save_directory)
+
+    def push_to_hub(self, repo_id: str, **options: Any) -> Any:
+        return self.model.push_to_hub(repo_id, processor=self.inference.processor, **options)

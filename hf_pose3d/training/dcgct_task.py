@@ -10,9 +10,9 @@ from PIL import Image
 
 from ..data import PoseAugmentation, SequenceSamples, open_sequences
 from ..evaluation.joint_errors import mpjpe, pa_mpjpe
+from ..inference.sharding import map_over_processes
 from ..models.dcgct import DCGCTConfig, DCGCTModel, DCGCTProcessor
 from ..models.dcgct.processing_dcgct import centre_pose
-from ..pipelines.sharding import map_over_processes
 from ..visualization import draw_poses
 from .recipe import Recipe, build_checked
 from .starting_model import StoredSettings, load_starting_model

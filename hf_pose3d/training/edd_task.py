@@ -12,9 +12,9 @@ from ..core import Poses
 from ..data import ImageAugmentation, ImageSamples, open_images
 from ..data.schemas import skeleton_of
 from ..evaluation.keypoint_ap import keypoint_ap, scored_joints
+from ..inference.sharding import map_over_processes
 from ..models.edd import EDDConfig, EDDForPose3D, EDDImageProcessor
 from ..models.edd.people import People, measure_depths
-from ..pipelines.sharding import map_over_processes
 from ..visualization import draw_poses
 from .recipe import Recipe, build_checked
 from .starting_model import StoredSettings, load_starting_model

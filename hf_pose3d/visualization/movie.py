@@ -20,14 +20,12 @@ def write_movie(poses: Poses, path: Path) -> None:
     """Over the video that the poses came from, if it is still there, from the first person seen to the last."""
     if len(poses.sources) > 1 or not poses.tracks():
         raise ValueError("An .mp4 shows the tracked people of one clip. For photos, or for nobody, use .png.")
-    if Path(poses.sources[0].name).resolve() == path.resolve():
-        raise FileExistsError(f"{path} is the input video. Choose another output name.")
     by_frame, scene, fps, camera = poses.frames(), Scene(poses, _HEIGHT), frame_rate(poses), poses.camera
     frames = range(min(by_frame), max(by_frame) + 1, int(np.diff(list(by_frame)).min()) if len(by_frame) > 1 else 1)
     if len(frames) > 10 * MAX_PICTURES:
         raise ValueError(f"{len(frames):,} frames are too many for a video; the limit is {10 * MAX_PICTURES:,}.")
 
-    def footage() -> Iterator[tuple[int, float, Image.Image | None]]:
+    def backgrounds() -> Iterator[tuple[int, float, Image.Image | None]]:
         name = poses.sources[0].name
         if is_video(name) and Path(name).is_file():
             start, end = poses.time.min(), poses.time.max() + 1e-4
@@ -38,7 +36,7 @@ def write_movie(poses: Poses, path: Path) -> None:
             yield from ((number, index / fps, None) for index, number in enumerate(frames))
 
     def pictures() -> Iterator[tuple[float, Image.Image]]:
-        for number, time, image in tqdm(footage(), path.name, len(frames), unit="frame", disable=None):
+        for number, time, image in tqdm(backgrounds(), path.name, len(frames), unit="frame", disable=None):
             rows = by_frame.get(number, np.empty(0, int))
             yield time, side_by_side(poses[rows], image, camera, scene.draw(rows))
 

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
+from PIL.PngImagePlugin import PngInfo
 
 from ..core import Camera, Poses
 from ..core.images import to_rgb
-from ..formats.atomic import atomic_output
+from ..formats.atomic import RESULT_MARK
 from ..formats.images import PHOTO_SUFFIXES, read_image
 from ..formats.video import is_video
 from .figures import draw_figure, person_colour
@@ -42,25 +43,23 @@ def side_by_side(people: Poses, image: Any, camera: Camera, scene: Image.Image) 
 
 
 def write_pictures(poses: Poses, path: Path) -> None:
-    """One frame goes to `path`; several go beside it, as `NAME_FRAME_PHOTO.png`."""
+    """One frame goes to `path`; several go beside it, as `NAME_FRAME_PHOTO.png`.
+
+    Every photo is drawn, but of a source with many frames only those with people.
+    """
     if any(is_video(source.name) for source in poses.sources):
         raise ValueError("A video is drawn to .mp4 or .html, not to .png.")
-    if poses.num_frames > MAX_PICTURES:
-        raise ValueError(f"{poses.num_frames} frames are too many for pictures; the limit is {MAX_PICTURES}.")
-    photos = {Path(source.name).resolve() for source in poses.sources}
-    digits = len(str(poses.num_frames - 1))
-    numbers = (str(number).zfill(digits) for number in range(poses.num_frames))
-    is_single = poses.num_frames == 1
+    if (count := len(np.unique(poses.frame))) > MAX_PICTURES:
+        raise ValueError(f"{count} frames are too many for pictures; the limit is {MAX_PICTURES}.")
+    mark, digits, first_frame = PngInfo(), len(str(poses.num_frames - 1)), 0
+    mark.add_text("Software", RESULT_MARK)
     for _, own in poses.by_source():
-        by_frame, photo_name = own.frames(), Path(own.sources[0].name).stem[:100]
-        for frame in range(own.num_frames):
-            target = (
-                path if is_single else path.with_stem("_".join(filter(None, [path.stem, next(numbers), photo_name])))
-            )
-            if target.resolve() in photos:
-                raise FileExistsError(f"{target} is one of the input photos. Choose another output name.")
-            with atomic_output(target) as staged:
-                draw_poses(own[by_frame.get(frame, [])], frame=frame).save(staged, "PNG", compress_level=1)
+        photo_name = Path(own.sources[0].name).stem[:100]
+        for frame, rows in (own.frames() or {0: np.empty(0, int)}).items():
+            stem = "_".join(filter(None, [path.stem, str(first_frame + frame).zfill(digits), photo_name]))
+            target = path if poses.num_frames == 1 else path.with_stem(stem)
+            draw_poses(own[rows], frame=frame).save(target, "PNG", compress_level=1, pnginfo=mark)
+        first_frame += own.num_frames
 
 
 def _draw_overlay(people: Poses, image: Any, camera: Camera, side: int) -> Image.Image:

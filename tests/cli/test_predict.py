@@ -1,4 +1,5 @@
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ from helpers import environment, launch_two_processes
 from PIL import Image
 
 from hf_pose3d import Poses
-from hf_pose3d.cli import main
+from hf_pose3d_cli import main
 
 
 def test_a_bad_photo_in_a_folder_loses_only_itself(photo, tmp_path, capsys):
@@ -36,11 +37,11 @@ def test_a_missing_photo_writes_nothing(tmp_path, capsys):
         ("--example -o out.xyz", r"\.json, \.npz"),
         ("--example --threshold 30", "between 0 and 1"),
         ("--example --intrinsics 1,2", "fx, fy, cx, cy"),
-        ("--example --model dcgct-body", "pose-estimation-3d needs"),
+        ("--example --model dcgct-body", "type edd, not dcgct"),
         ("--example --box 1,1,5,5", "--keypoint-model"),
         ("--example --model nope", "No checkpoint nope"),
         ("--example --height 175", "in metres"),
-        ("--example --skeleton body25", "left_big_toe"),
+        ("--example --model edd-small --skeleton body25", "left_big_toe"),
         ("photo.png -o photo.png", "one of the inputs"),
     ],
 )
@@ -53,7 +54,7 @@ def test_two_processes_share_a_folder(photo, tmp_path, estimate):
     (folder := tmp_path / "photos").mkdir()
     for width in (400, 450, 500):
         photo.crop((0, 0, width, 384)).save(folder / f"{width}.png")
-    launched = launch_two_processes("-m", "hf_pose3d.cli", "predict", folder, "-o", tmp_path / "out.json")
+    launched = launch_two_processes("-m", "hf_pose3d_cli", "predict", folder, "-o", tmp_path / "out.json")
     assert launched.returncode == 0 and launched.stdout.count("1 person") == 3, launched.stderr
     shared, alone = Poses.load(tmp_path / "out.json"), estimate(folder)
     assert shared.sources == alone.sources
@@ -62,7 +63,9 @@ def test_two_processes_share_a_folder(photo, tmp_path, estimate):
 
 def imported_by(*arguments):
     variables = environment(PYTHONPROFILEIMPORTTIME="1")
-    log = subprocess.run(["hf-pose3d", *arguments], env=variables, capture_output=True, text=True, check=True).stderr
+    log = subprocess.run(
+        [sys.executable, "-m", "hf_pose3d_cli", *arguments], env=variables, capture_output=True, text=True, check=True
+    ).stderr
     return {line.split("|")[-1].strip() for line in log.splitlines()}
 
 

@@ -8,7 +8,7 @@ import transformers
 from helpers import random_people, walking
 
 from hf_pose3d import Camera, DCGCTConfig, DCGCTModel, Poses, get_skeleton
-from hf_pose3d.cli import main
+from hf_pose3d_cli import main
 
 SIZE, COCO = (640, 480), get_skeleton("coco17")
 WALK = np.insert(Camera.for_image(SIZE).project(walking(12))[:, :17], 2, 0.9, axis=-1).round(3)

@@ -18,10 +18,10 @@ from hf_pose3d import (
     Skeleton,
     checkpoint_path,
 )
-from hf_pose3d.cli import main as cli
 from hf_pose3d.data import open_images
 from hf_pose3d.hub.cards import Provenance, model_card
 from hf_pose3d.training.__main__ import main as train
+from hf_pose3d_cli import main as cli
 
 FILES = {"README.md", "config.json", "hf_pose3d_stub.py", "model.safetensors", "preprocessor_config.json"}
 

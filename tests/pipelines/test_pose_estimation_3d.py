@@ -90,7 +90,7 @@ def test_someone_200_pixels_tall_in_a_1080p_frame_is_found(estimate):
     assert [estimate.image_processor.input_size(size) for size in (frame.size, (640, 480))] == [(960, 544), (640, 480)]
 
 
-def test_a_closer_look_places_a_distant_person_as_a_crop_of_them_does(estimate):
+def test_crop_refinement_places_a_distant_person_as_a_crop_of_them_does(estimate):
     frame = Image.new("L", (1920, 1080), 160)
     frame.paste(Image.fromarray(skimage.data.camera()).resize((200, 200)), (1500, 700))
     whole = estimate(frame, intrinsics=(1500, 1500, 960, 540))

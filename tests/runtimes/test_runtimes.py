@@ -6,8 +6,8 @@ import transformers
 from helpers import random_people, shake, tiny_edd
 
 from hf_pose3d import Camera, DCGCTConfig, DCGCTModel, EDDImageProcessor, Poses, checkpoint_path, export_onnx
-from hf_pose3d.cli import main
 from hf_pose3d.runtimes import make_runner, onnx_runner
+from hf_pose3d_cli import main
 
 LAYOUT = {"skeleton": "body", "image_size": (640, 480)}
 PIXELS = Camera.for_image((640, 480)).project(random_people(30, np.random.default_rng(0)))

@@ -11,10 +11,10 @@ from scipy.io import savemat
 from scipy.spatial.transform import Rotation
 
 from hf_pose3d import Camera, get_skeleton
-from hf_pose3d.cli import main as cli
 from hf_pose3d.data import open_images, open_sequences
 from hf_pose3d.evaluation import evaluate
 from hf_pose3d.training.__main__ import main as train
+from hf_pose3d_cli import main as cli
 
 H36M, MUPOTS, MPI15 = map(get_skeleton, ("h36m17", "mupots17", "mpi15"))
 STUDIO = Camera.for_image((2048, 2048), (1500, 1490, 1017, 1043))

@@ -44,7 +44,7 @@ def test_the_data_decides_the_skeleton(tmp_path, photo, labelled, expected):
     options = "--recipe edd-finetune --max-steps 2 --batch-size 2 --augmentation.crop-sizes [96]"
     main([*options.split(), "--data", data, "--output-dir", str(tmp_path / "run")])
     tuned = transformers.pipeline("pose-estimation-3d", str(tmp_path / "run"))
-    assert tuned(photo, threshold=0).skeleton == expected and tuned.image_processor.lifted_share == 0
+    assert tuned(photo, threshold=0).skeleton == expected and tuned.inference.lifted_share == 0
 
 
 def test_the_lifter_adapts_to_smaller_people(tmp_path):

@@ -3,10 +3,10 @@ import pytest
 from helpers import BODY, walking
 
 from hf_pose3d import Camera, Poses
-from hf_pose3d.cli import main
 from hf_pose3d.evaluation import mpjpe, pa_mpjpe
+from hf_pose3d.inference import Lifter
 from hf_pose3d.models.dcgct.windows import NO_FRAME, window_frames
-from hf_pose3d.pipelines.base import load_pipeline
+from hf_pose3d_cli import main
 
 CAMERA = Camera.for_image((640, 480))
 LAYOUT = {"skeleton": "coco17", "image_size": CAMERA.image_size, "smooth": False}
@@ -14,10 +14,10 @@ LAYOUT = {"skeleton": "coco17", "image_size": CAMERA.image_size, "smooth": False
 
 @pytest.fixture(scope="module")
 def lift_video():
-    return load_pipeline("pose-lifting", "dcgct-body-27f", "cpu")
+    return Lifter.from_pretrained("dcgct-body-27f", "cpu")
 
 
-def filmed(frames, fps=30):
+def projected(frames, fps=30):
     points = walking(frames, fps=fps)
     return CAMERA.project(points)[:, :17], points - BODY.origin(points)
 
@@ -38,7 +38,7 @@ def test_the_window_round_frame_2_of_8(fps, frame_rate, causal, expected):
 
 
 def test_it_beats_single_frames_on_noisy_gappy_keypoints(lift, lift_video, rng):
-    pixels, truth = filmed(90)
+    pixels, truth = projected(90)
     pixels = np.where(rng.random((90, 17, 1)) < 0.2, np.nan, pixels + rng.normal(0, 3, pixels.shape))
     single, video = (pa_mpjpe(own(pixels, fps=30, **LAYOUT).keypoints_3d, truth) for own in (lift, lift_video))
     assert video < 0.8 * single
@@ -46,13 +46,13 @@ def test_it_beats_single_frames_on_noisy_gappy_keypoints(lift, lift_video, rng):
 
 @pytest.mark.parametrize(("frames", "fps"), [(1, 30), (5, 30), (12, 6), (200, 240)])
 def test_any_rate_and_length_gives_the_pose(lift_video, frames, fps):
-    pixels, truth = filmed(frames, fps)
+    pixels, truth = projected(frames, fps)
     assert mpjpe(lift_video(pixels, fps=fps, **LAYOUT).keypoints_3d, truth) < 90
 
 
 @pytest.mark.parametrize("smooth", [False, True])
 def test_causal_results_do_not_change_when_more_frames_come(lift_video, smooth):
-    pixels, options = filmed(40)[0], LAYOUT | {"fps": 30, "smooth": smooth}
+    pixels, options = projected(40)[0], LAYOUT | {"fps": 30, "smooth": smooth}
     pixels[10] = np.nan
     early, late = (lift_video(pixels[:count], causal=True, **options) for count in (20, 40))
     np.testing.assert_allclose(early.keypoints_3d, late.keypoints_3d[:20], atol=1e-5)
@@ -61,17 +61,19 @@ def test_causal_results_do_not_change_when_more_frames_come(lift_video, smooth):
 
 
 def test_batches_and_the_processor_agree_with_the_pipeline(lift_video):
-    pixels, layout = filmed(40)[0], {"skeleton": "coco17", "image_size": CAMERA.image_size}
+    pixels, layout = projected(40)[0], {"skeleton": "coco17", "image_size": CAMERA.image_size}
     whole = lift_video(pixels, fps=30, **LAYOUT)
-    np.testing.assert_allclose(lift_video(pixels, 7, fps=30, **LAYOUT).keypoints_3d, whole.keypoints_3d, atol=1e-5)
-    processor, window = lift_video.feature_extractor, pixels[None, 7:34]
+    np.testing.assert_allclose(
+        lift_video(pixels, batch_size=7, fps=30, **LAYOUT).keypoints_3d, whole.keypoints_3d, atol=1e-5
+    )
+    processor, window = lift_video.processor, pixels[None, 7:34]
     outputs = lift_video.model(**processor(window, **layout, return_tensors="pt"), flip_average=True)
     poses = processor.post_process_pose_estimation(outputs, window, **layout)
     np.testing.assert_allclose(poses.keypoints_3d[0], whole.keypoints_3d[20], atol=1e-5)
 
 
 def test_a_files_rate_and_missing_frames_reach_the_model(lift_video, tmp_path):
-    pixels, is_kept = filmed(60, 60)[0], np.arange(60) % 20 < 15
+    pixels, is_kept = projected(60, 60)[0], np.arange(60) % 20 < 15
     header = ",".join(["frame", *(f"{name}_{axis}" for name in BODY.joint_names[:17] for axis in "xy")])
     table = np.column_stack([np.arange(60), pixels.reshape(60, -1)])[is_kept]
     np.savetxt(tmp_path / "walk.csv", table, delimiter=",", header=header, comments="")
@@ -81,7 +83,7 @@ def test_a_files_rate_and_missing_frames_reach_the_model(lift_video, tmp_path):
 
 
 def test_the_command_takes_the_video_model_for_a_clip_only(lift, lift_video, tmp_path):
-    np.save(path := tmp_path / "walk.npy", pixels := filmed(20)[0])
+    np.save(path := tmp_path / "walk.npy", pixels := projected(20)[0])
     command = f"lift {path} --skeleton coco17 --image-size 640x480 --raw -o {tmp_path}/out.npz".split()
     for flag, expected in (
         ("--sequence", lift_video(pixels, fps=30, **LAYOUT)),
@@ -92,7 +94,7 @@ def test_the_command_takes_the_video_model_for_a_clip_only(lift, lift_video, tmp
 
 
 def test_two_people_in_changing_order_each_get_their_own_frames(lift_video, tmp_path):
-    pixels = filmed(20)[0]
+    pixels = projected(20)[0]
     people = np.stack([pixels - (100, 0), pixels[::-1] + np.array([150, 0])], 1)
     expected = np.stack([lift_video(people[:, n], fps=30, **LAYOUT).keypoints_3d for n in range(2)], 1)
     people[1::2], expected[1::2] = people[1::2, ::-1].copy(), expected[1::2, ::-1].copy()

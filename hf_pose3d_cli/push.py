@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from ..checkpoints import resolve_checkpoint
-from ..hub.push import push_folder
+from hf_pose3d.checkpoints import resolve_checkpoint
+from hf_pose3d.hub.push import push_folder
 
 
 def run(args: argparse.Namespace) -> int:

@@ -10,9 +10,9 @@ from scipy.sparse.csgraph import connected_components
 from ..core import Poses
 
 # From a picture, the scale at which to see it and its intrinsics, to every pose that the model offers.
-Estimator = Callable[[Image.Image, float, np.ndarray], Poses]
+CropEstimator = Callable[[Image.Image, float, np.ndarray], Poses]
 
-_WORTH_A_LOOK = 0.1  # a score
+_LEAST_SCORE = 0.1  # of a pose that is worth a crop
 _LEAST_GAIN = 1.3  # in magnification; less does not pay for a pass
 _GROWTH = 1.5  # windows are scaled so that their people come to this multiple of the limit for being small
 _MARGIN = 0.35  # round a pose, as a share of its size
@@ -21,9 +21,11 @@ _SIDE_STEP = 32  # the processor stretches any side that is not a multiple of it
 _SAME_PERSON = 0.12  # the mean distance between joints, as a share of the pose's size
 
 
-def look_closer(first: Poses, picture: Image.Image, scale: float, small: float, estimate: Estimator) -> Poses:
+def refine_small_people(
+    first: Poses, picture: Image.Image, scale: float, small: float, estimate: CropEstimator
+) -> Poses:
     """`first`, which was found at `scale`, with the people under `small` pixels there estimated again. Best first."""
-    rows = np.flatnonzero((first.scores > _WORTH_A_LOOK) & (_sizes(first) * scale < small))
+    rows = np.flatnonzero((first.scores > _LEAST_SCORE) & (_sizes(first) * scale < small))
     if scale * _LEAST_GAIN > 1 or not len(rows):
         return first
     boxes = _surroundings(first[rows], _MARGIN).clip(0, picture.size * 2)

@@ -8,7 +8,7 @@ from helpers import BODY, STANDING
 from PIL import Image
 
 from hf_pose3d import Poses, TopDownPose3D
-from hf_pose3d.cli import main
+from hf_pose3d_cli import main
 
 NAMES = [name.replace("left", "l").replace("right", "r").title() for name in BODY.joint_names[:17]]  # as in L_Eye
 TINY_VIT = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}

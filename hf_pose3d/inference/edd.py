@@ -1,0 +1,122 @@
+"""Images to everyone's 3D pose with EDD: one pass, then crop refinement and the depth lifter."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import torch
+from PIL import Image
+
+from ..core import Camera, Poses, Skeleton, Source, get_skeleton
+from ..core.camera import NEAREST_DEPTH
+from ..runtimes import OnnxRunner
+from .crop_refinement import refine_small_people
+from .estimator import Estimator
+from .inputs import Photo
+from .lifter import Lifter
+from .loading import DEFAULT_LIFTER, DEFAULT_PHOTO_MODEL
+from .options import EstimationOptions, LiftingOptions, check_range
+from .runner import ModelRunner, Runtime
+
+
+class EDDEstimator(ModelRunner, Estimator):
+    """
+    Args:
+        crop_refinement: A size in pixels of the model's input. In an image that was shrunk, people who came out
+            smaller than this are estimated again from crops.
+        lifted_share: The share of each depth that comes from lifting the 2D joints. The model and the lifter err
+            differently, so their mean can be better than either.
+        depth_lifter: The lifter for that, or its name.
+    """
+
+    model_type = "edd"
+    setting_names = ("crop_refinement", "lifted_share", "depth_lifter")
+
+    def __init__(
+        self,
+        model: Any,
+        processor: Any,
+        runtime: Runtime = "torch",
+        crop_refinement: int | None = None,
+        lifted_share: float = 0,
+        depth_lifter: Lifter | str | None = None,
+    ) -> None:
+        super().__init__(model, processor, runtime)
+        check_range("crop_refinement", crop_refinement, 0, 8192)
+        check_range("lifted_share", lifted_share, 0, 1)
+        # On the CPU whatever the device, since it only ever gets one image's people.
+        self.depth_lifter = Lifter.companion(depth_lifter, "cpu")
+        self.crop_refinement = crop_refinement
+        self.lifted_share = lifted_share if lifted_share and self._can_lift() else 0
+
+    @classmethod
+    def from_pretrained(cls, name: str | None = None, device: Any = None, runtime: Runtime = "torch") -> Self:
+        return cls.load(name or DEFAULT_PHOTO_MODEL, device, runtime)
+
+    @property
+    def skeleton(self) -> Skeleton:
+        return get_skeleton(self.processor.skeleton)
+
+    def check_options(self, options: EstimationOptions) -> None:
+        if options.boxes is not None:
+            raise ValueError("boxes are for a top-down estimator (--keypoint-model); EDD finds people itself.")
+        if options.lifted_share and not self._can_lift():
+            raise ValueError("lifted_share must be 0 for this model, whose skeleton lacks the depth lifter's joints.")
+
+    def prepare(self, photos: Sequence[Photo], options: EstimationOptions) -> list[tuple[Sequence[Photo], Any]]:
+        needs_padding = len({photo.image.size for photo in photos}) > 1
+        batches = [[photo] for photo in photos] if needs_padding and isinstance(self.runner, OnnxRunner) else [photos]
+        return [
+            (batch, self.processor([photo.image for photo in batch], size=options.size, return_tensors="pt"))
+            for batch in batches
+        ]
+
+    def estimate(self, prepared: list[tuple[Sequence[Photo], Any]], options: EstimationOptions) -> list[Poses]:
+        threshold = self.processor.resolve_threshold(options.threshold)
+        share = self.lifted_share if options.lifted_share is None else options.lifted_share
+        results = []
+        for photos, inputs in prepared:
+            for photo, poses in zip(photos, self._candidates(inputs, [photo.camera for photo in photos]), strict=True):
+                if self.crop_refinement and not options.size:
+                    scale = max(self.processor.input_size(photo.camera.image_size)) / max(photo.camera.image_size)
+                    poses = refine_small_people(poses, photo.image, scale, self.crop_refinement, self._in_crop)
+                poses = replace(poses, sources=(Source(photo.name, photo.camera),))
+                poses = poses[poses.scores > threshold][: self.processor.max_people]
+                results.append(self.with_lifted_depth(poses, share))
+        return results
+
+    def with_lifted_depth(self, poses: Poses, share: float) -> Poses:
+        """One image's poses, each joint moved along its ray `share` of the way to the lifter's depth for it."""
+        if not (share and len(poses) and self._can_lift() and self.depth_lifter):
+            return poses
+        camera, skeleton = poses.camera, poses.skeleton
+        layout = LiftingOptions(skeleton=skeleton, image_size=camera.image_size, intrinsics=camera.intrinsics)
+        # Inferred joints go in too: a limit on the confidence would make depths jump in a video.
+        lifted = self.depth_lifter.lift_rows(poses.keypoints_2d, layout)
+        own = poses.keypoints_3d[..., 2] + poses.root[:, 2:]
+        shifts = lifted.skeleton.convert(lifted.keypoints_3d + lifted.root[:, None], skeleton)[..., 2] - own
+        # A joint that the lifter lacks, such as a toe, moves with its parent.
+        for parent, child in skeleton.bones:
+            np.copyto(shifts[:, child], shifts[:, parent], where=np.isnan(shifts[:, child]))
+        points = camera.back_project(poses.keypoints_2d, np.maximum(own + share * shifts, NEAREST_DEPTH))
+        root = skeleton.origin(points)
+        return replace(poses, keypoints_3d=points - root, root=root[:, 0])
+
+    def _can_lift(self) -> bool:
+        """Whether the skeleton has all of the depth lifter's joints. The bundled lifter is loaded if none was named."""
+        lifter = self.depth_lifter or Lifter.load(DEFAULT_LIFTER, "cpu")
+        if is_suitable := set(lifter.skeleton.joint_names) <= set(self.skeleton.joint_names):
+            self.depth_lifter = lifter
+        return is_suitable
+
+    @torch.inference_mode()
+    def _candidates(self, inputs: Any, cameras: Sequence[Camera]) -> list[Poses]:
+        """Every pose that the model offers, however faint."""
+        outputs = self.runner(**inputs.to(self.model.device))
+        sizes, intrinsics = [(own.height, own.width) for own in cameras], [own.intrinsics for own in cameras]
+        return self.processor.post_process_pose_estimation(outputs, sizes, 0, intrinsics)
+
+    def _in_crop(self, crop: Image.Image, scale: float, intrinsics: np.ndarray) -> Poses:
+        inputs = self.processor(crop, size={"longest_edge": round(scale * max(crop.size))}, return_tensors="pt")
+        return self._candidates(inputs, [Camera.for_image(crop.size, intrinsics)])[0]

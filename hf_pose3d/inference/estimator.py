@@ -1,0 +1,92 @@
+"""The interface of every way from an image to 3D poses, and the kinds of input that it serves."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from itertools import batched
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.utils.data import Dataset
+
+from ..core import Poses, Skeleton
+from ..formats.video import is_video
+from .inputs import Photo, in_threads, photos_in, read_photo
+from .motion_steps import apply_motion_steps
+from .options import EstimationOptions
+from .video import estimate_live, estimate_video
+
+_MOST_THREADS = 4  # each holds a decoded photo
+
+
+class Estimator(ABC):
+    """A subclass gives `estimate`, and gains photos, folders, video and live frames."""
+
+    @property
+    @abstractmethod
+    def skeleton(self) -> Skeleton: ...
+
+    def check_options(self, options: EstimationOptions) -> None:  # noqa: B027
+        """Refuse what this estimator cannot do."""
+
+    def prepare(self, photos: Sequence[Photo], options: EstimationOptions) -> Any:
+        """The part of the work that needs no model, and may run in a thread."""
+        return photos
+
+    @abstractmethod
+    def estimate(self, prepared: Any, options: EstimationOptions) -> list[Poses]:
+        """Each photo's people, best first."""
+
+    def __call__(self, images: Any, **options: Any) -> Any:
+        return self.run(images, EstimationOptions(**options))
+
+    def run(self, images: Any, options: EstimationOptions) -> Any:
+        """`Poses` for a photo, a folder or a video; a list for a list; an iterator for any other iterable."""
+        self.check_options(options)
+        if is_video(images):
+            return estimate_video(self, images, options)
+        if options.has_span:
+            raise ValueError("start, end and stride are for a video file.")
+        is_list = isinstance(images, list | tuple) or getattr(images, "ndim", 0) == 4
+        is_stream = isinstance(images, Iterable | Dataset) and not _is_one_photo(images)
+        if options.fps is not None:
+            if not (is_list or is_stream):
+                raise ValueError("fps is for an iterator or a list of frames.")
+            return estimate_live(self, images, options)
+        if isinstance(images, str | PathLike) and Path(images).is_dir():
+            return Poses.concatenate(list(self.run_photos(photos_in(images), options)))
+        results = self.run_photos(images if is_list or is_stream else [images], options)
+        return list(results) if is_list else results if is_stream else next(results)
+
+    def run_photos(
+        self, photos: Any, options: EstimationOptions, on_error: Callable[[Exception], None] | None = None
+    ) -> Iterator[Poses]:
+        """Unrelated photos. With `on_error`, a batch that cannot be read is handed to it and skipped."""
+        return (apply_motion_steps(people, options) for people in self.stream(photos, options, on_error))
+
+    def stream(
+        self, photos: Any, options: EstimationOptions, on_error: Callable[[Exception], None] | None = None
+    ) -> Iterator[Poses]:
+        """The model's own output for each photo or frame."""
+
+        def prepare(batch: Sequence[Any]) -> Any:
+            return self.prepare([read_photo(photo, options.intrinsics) for photo in batch], options)
+
+        threads = options.num_workers
+        if threads is None:
+            # An iterator may be live, so nothing is taken from it ahead of time.
+            threads = min(len(photos), torch.get_num_threads(), _MOST_THREADS) if isinstance(photos, Sized) else 0
+        for result in in_threads(prepare, batched(photos, options.batch_size or 1, strict=False), threads):
+            try:
+                prepared = result()
+            except (OSError, ValueError) as error:
+                if on_error is None:
+                    raise
+                on_error(error)
+            else:
+                yield from self.estimate(prepared, options)
+
+
+def _is_one_photo(value: Any) -> bool:
+    return isinstance(value, str | bytes | dict) or hasattr(value, "ndim")
