@@ -1,15 +1,20 @@
 """Turns one performer's motion capture into many bodies, cameras and detectors. Points are (N, T, J, D)."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
+from huggingface_hub.dataclasses import strict
 from scipy.spatial.transform import Rotation
 
 from ..core import Skeleton, get_skeleton
 
 _SHORT_KINDS = (0.5, 0.2, 0.2, 0.1)  # live, cut short, of a low rate, a single frame
+_NOISE_FIELDS = ["flip", "low_pose_repeats", "unusual_pose_repeats", "focal_error", "pixel_noise", "joint_dropout"]
+_NOISE_FIELDS += ["truncation", "hidden_legs", "gaps", "short_windows"]
 
 
+@strict
 @dataclass
 class PoseAugmentation:
     """Ranges are [low, high]. Joints are named without their side.
@@ -39,30 +44,51 @@ class PoseAugmentation:
         speed: Deviation of the log of the playback speed. This and the next two need a model with a `frame_rate`.
         gaps: The chance that joints, or the whole person, are lost for stretches of a window.
         short_windows: The chance that a window lacks its future, as when live, or its ends, or most frames, as in
-            footage of a low rate.
+            video of a low rate.
     """
 
-    flip: float = 0.5
-    bone_scales: dict[str, list[float]] = field(default_factory=dict)
-    straightening: dict[str, float] = field(default_factory=dict)
-    joint_shifts: dict[str, list[float]] = field(default_factory=dict)
-    joint_jitter: float = 0.0
-    loose_joints: dict[str, float] = field(default_factory=dict)
-    lean: float = 0.0
+    flip: float | int = 0.5
+    bone_scales: dict[str, list[float | int]] = field(default_factory=dict)
+    straightening: dict[str, float | int] = field(default_factory=dict)
+    joint_shifts: dict[str, list[float | int]] = field(default_factory=dict)
+    joint_jitter: float | int = 0.0
+    loose_joints: dict[str, float | int] = field(default_factory=dict)
+    lean: float | int = 0.0
     low_pose_repeats: int = 0
     unusual_pose_repeats: int = 0
-    pitch: list[float] = field(default_factory=lambda: [5, 13])
-    roll: float = 4.0
-    distance: list[float] = field(default_factory=lambda: [2, 9])
-    focal_error: float = 0.0
-    pixel_noise: float = 0.0
-    input_skeletons: dict[str, float] = field(default_factory=dict)
-    joint_dropout: float = 0.0
-    truncation: float = 0.0
-    hidden_legs: float = 0.0
-    speed: float = 0.0
-    gaps: float = 0.0
-    short_windows: float = 0.0
+    pitch: list[float | int] = field(default_factory=lambda: [5, 13])
+    roll: float | int = 4.0
+    distance: list[float | int] = field(default_factory=lambda: [2, 9])
+    focal_error: float | int = 0.0
+    pixel_noise: float | int = 0.0
+    input_skeletons: dict[str, float | int] = field(default_factory=dict)
+    joint_dropout: float | int = 0.0
+    truncation: float | int = 0.0
+    hidden_legs: float | int = 0.0
+    speed: float | int = 0.0
+    gaps: float | int = 0.0
+    short_windows: float | int = 0.0
+
+    def validate_ranges(self) -> None:
+        for name, pair in {
+            "pitch": self.pitch,
+            "distance": self.distance,
+            **self.bone_scales,
+            **self.joint_shifts,
+        }.items():
+            if len(pair) != 2:
+                raise ValueError(f"{name} needs two numbers, got {pair}.")
+        for name, value in vars(self).items():
+            if isinstance(value, float | int) and not value >= 0:
+                raise ValueError(f"{name} must not be negative.")
+        for name in self.input_skeletons:
+            get_skeleton(name)
+        if min(self.distance) <= 0 or sum(self.input_skeletons.values()) > 1 + 1e-9:
+            raise ValueError("distance must be positive, and the chances of input_skeletons add up to at most 1.")
+
+    def without_noise(self) -> Self:
+        """For validation: motion capture still gets varied bodies and cameras, but each keypoint is exact."""
+        return replace(self, **dict.fromkeys(_NOISE_FIELDS, 0))  # type: ignore[arg-type]
 
     def vary_speed(self, rates: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return rates * np.exp(rng.normal(0, self.speed, len(rates))) if self.speed else rates
@@ -88,7 +114,7 @@ class PoseAugmentation:
         jitter = deviations * rng.uniform(0.3, 1.5, (count, 1, 1, 1))
         return varied + slides + jitter * rng.standard_normal((count, 1, len(skeleton), 3))
 
-    def film(self, points: np.ndarray, skeleton: Skeleton, rng: np.random.Generator) -> np.ndarray:
+    def to_random_camera(self, points: np.ndarray, skeleton: Skeleton, rng: np.random.Generator) -> np.ndarray:
         """From a y-up world to the frame of a random camera that has the person in view."""
         count = len(points)
         lean = self.lean * (rng.random(count) < 0.1)
@@ -134,7 +160,7 @@ class PoseAugmentation:
         return np.where(seen[:, None, :, None], pixels + spread * noise, np.nan)
 
     def interrupt(self, pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Make NaN what real footage would lack of each window."""
+        """Make NaN what real video would lack of each window."""
         if not (self.gaps or self.short_windows):
             return pixels
         count, frames, joints, _ = pixels.shape

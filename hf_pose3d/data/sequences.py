@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from datasets import Dataset
 
-from ..core import Camera, get_skeleton
+from ..core import Camera
 from ..core.camera import project
-from ..models.dcgct import DCGCTProcessor
+from ..models.dcgct import DCGCTModel
 from ..models.dcgct.windows import NO_FRAME, window_frames
 from .batches import EVERYTHING, Samples
 from .pose_augmentation import PoseAugmentation
@@ -20,19 +20,25 @@ _LOW_PELVIS = 0.6
 
 
 class SequenceSamples(Samples):
-    """Each frame is a sample. Clips without 2D are motion capture, and are filmed by a fresh camera every time."""
+    """A torch dataset for the lifter, in which each frame is a sample. Give `collate` as the collator.
+
+    Clips without 2D are motion capture, and are projected by a new random camera every time.
+
+    Args:
+        datasets: Splits from `open_sequences`.
+        model: The model to train. Its config decides the joints, the window and the normalisation, and
+            `self.processor` is the processor that goes with it.
+        augmentation: By default there is none.
+    """
 
     def __init__(
-        self,
-        datasets: Sequence[Dataset],
-        processor: DCGCTProcessor,
-        augmentation: PoseAugmentation | None = None,
-        num_frames: int = 1,
-        frame_rate: float | None = None,
+        self, datasets: Sequence[Dataset], model: DCGCTModel, augmentation: PoseAugmentation | None = None
     ) -> None:
-        self.processor, self.augmentation, self.num_frames = processor, augmentation or PoseAugmentation(), num_frames
-        self.frame_rate = frame_rate
-        self.skeleton = get_skeleton(processor.skeleton)
+        if not isinstance(model, DCGCTModel):
+            raise TypeError("SequenceSamples takes the DCGCTModel to train, whose config says how long a window is.")
+        self.processor, self.augmentation = model.default_processor(), augmentation or PoseAugmentation(flip=0)
+        self.num_frames, self.frame_rate = model.config.num_frames, model.config.frame_rate
+        self.skeleton = model.skeleton
         clips = [self._read_clip(row) for dataset in datasets for row in dataset.with_format("numpy")]
         points, pixels, cameras, rates = zip(*clips, strict=True)
         self.points, self.pixels, self.cameras = np.concatenate(points), np.concatenate(pixels), np.stack(cameras)
@@ -68,8 +74,9 @@ class SequenceSamples(Samples):
         points, pixels, cameras = self.points[windows], self.pixels[windows], self.cameras[clips]
 
         if (is_capture := np.isnan(cameras[:, 0])).any():
-            filmed = augment.film(augment.vary_body(points[is_capture], self.skeleton, rng), self.skeleton, rng)
-            points[is_capture], pixels[is_capture] = filmed, project(filmed, _VIRTUAL_CAMERA.intrinsics)
+            bodies = augment.vary_body(points[is_capture], self.skeleton, rng)
+            in_view = augment.to_random_camera(bodies, self.skeleton, rng)
+            points[is_capture], pixels[is_capture] = in_view, project(in_view, _VIRTUAL_CAMERA.intrinsics)
             cameras[is_capture] = [*_VIRTUAL_CAMERA.intrinsics, *_VIRTUAL_CAMERA.image_size]
         cameras[:, :2] *= np.exp(rng.normal(0, augment.focal_error, (len(frames), 1)))
         pixels = augment.interrupt(augment.detect(pixels, self.skeleton, rng), rng)

@@ -1,5 +1,8 @@
 """Pushing what is on disk."""
 
+import json
+import shutil
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -8,8 +11,9 @@ from transformers import AutoModelForPoseEstimation, AutoProcessor
 
 from .cards import CARD, is_replaceable, read_card, shown_pictures, stamped
 from .repository import Pushed, Repository, reporting_hub_errors
-from .sharing import PROCESSOR, push_model
+from .sharing import PIPELINE, PROCESSOR, push_model
 
+_CHECKPOINT_FILES = ("config.json", "model.safetensors", PROCESSOR, CARD)
 _DATASET_COLUMNS = {"format_version", "skeleton", "image_size", "intrinsics"}  # both of our schemas have these
 
 
@@ -29,7 +33,20 @@ def push_folder(folder: Path, repo_id: str, private: bool = True) -> Pushed:
         if model.origin.is_public and not is_replaceable(card):
             card = stamped(card)  # a bundled card is ours, not the user's
         model.origin = None  # the folder is these very weights, and its card has their history
-        return push_model(model, repo_id, processor, card, pictures, private=private)
+        return push_model(
+            model, repo_id, processor, card, partial(_copy_extras, folder, list(pictures)), private=private
+        )
+
+
+def _copy_extras(folder: Path, pictures: list[str], target: Path) -> None:
+    """The card's pictures, and what a saved pipeline has besides its model."""
+    settings = json.loads((folder / PIPELINE).read_bytes()) if (folder / PIPELINE).is_file() else {}
+    subfolders = [name for name, value in settings.items() if value == name and name.isidentifier()]
+    parts = [f"{subfolder}/{name}" for subfolder in subfolders for name in _CHECKPOINT_FILES]
+    for name in [*pictures, PIPELINE, *parts]:
+        if (folder / name).is_file():
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(folder / name, target / name)
 
 
 def _splits(folder: Path) -> dict[str, Path]:

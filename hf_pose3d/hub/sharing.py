@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +12,33 @@ from ..core import get_skeleton
 from .cards import CARD, Provenance, card_to_push, is_replaceable, model_card, write_card
 from .repository import Pushed, Repository
 
-PROCESSOR = "preprocessor_config.json"
+PROCESSOR, PIPELINE = "preprocessor_config.json", "pipeline_config.json"
 # A processor's settings that must agree with the config, and those that must be as in training.
 _SET_BY_CONFIG = ("normalization", "use_joint_mask", "use_refinement", "face_middle_frame")
 _SET_BY_TRAINING = ("depth_axis", "image_mean", "image_std")
-_WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "model-*-of-*.safetensors")
+# An earlier model's files, which would be loaded with the new one if they stayed.
+_REPLACED = ("model.safetensors", "model.safetensors.index.json", "model-*-of-*.safetensors", PIPELINE)
 
 logger = logging.get_logger(__name__)
 
 
-def save_card(model: Any, folder: Path) -> None:
-    write_card(folder, model_card(model.config, Provenance(model.origin)))
+def save_inherited(model: Any, folder: Path) -> None:
+    """What a loaded model takes along to wherever it is saved: its terms, and the pipeline's settings for it."""
+    if model.origin.card:
+        write_card(folder, model_card(model.config, Provenance(model.origin)))
+    save_pipeline_settings(model, folder, {})
+
+
+def save_pipeline_settings(model: Any, folder: Path, overrides: Mapping[str, Any]) -> None:
+    origin = model.origin
+    inherited = json.loads((origin and origin.pipeline) or "{}")
+    # A value that repeats its name stands for a subfolder, which only a pipeline saves.
+    settings = {name: value for name, value in inherited.items() if value != name}
+    if origin and origin.is_changed:
+        # Another lifter would dilute what the new data has taught.
+        settings = {name: value for name, value in settings.items() if "lift" not in name}
+    if inherited or overrides:
+        (folder / PIPELINE).write_text(json.dumps({**settings, **overrides}, indent=2) + "\n", encoding="utf-8")
 
 
 def push_settings(part: Any, repo_id: str, tags: str | Sequence[str] | None = None, **options: Any) -> Pushed:
@@ -43,12 +59,12 @@ def push_model(
     repo_id: str,
     processor: Any = None,
     card: str | None = None,
-    pictures: Mapping[str, Path] | None = None,
+    save_extras: Callable[[Path], None] | None = None,
     tags: str | Sequence[str] | None = None,
     max_shard_size: int | str = "50GB",
     **options: Any,
 ) -> Pushed:
-    """Push a model with a processor that fits it, and its card with the `pictures` that it shows."""
+    """Push a model with a processor that fits it, a card, and what `save_extras` adds to their folder."""
     if processor is not None and (misfits := _misfits(processor, model.default_processor(), _SET_BY_CONFIG)):
         raise ValueError(f"The processor does not fit the model: they differ in {', '.join(misfits)}.")
     repository = Repository(repo_id, **options)
@@ -62,7 +78,9 @@ def push_model(
         model.save_pretrained(folder, max_shard_size=max_shard_size)
         if processor is not None:
             processor.save_pretrained(folder)
-        return repository.commit({**(pictures or {}), **_files_in(folder), CARD: text.encode()}, replacing=_WEIGHTS)
+        if save_extras:
+            save_extras(Path(folder))
+        return repository.commit(_files_in(folder) | {CARD: text.encode()}, replacing=_REPLACED)
 
 
 def _processor_to_push(model: Any, repository: Repository) -> Any:
@@ -100,7 +118,7 @@ def _misfits(processor: Any, reference: Any, settings: Sequence[str]) -> list[st
 
 
 def _files_in(folder: str) -> dict[str, Path | bytes]:
-    return {path.name: path for path in Path(folder).iterdir()}
+    return {path.relative_to(folder).as_posix(): path for path in Path(folder).rglob("*") if path.is_file()}
 
 
 def _as_tags(tags: str | Sequence[str] | None) -> list[str]:

@@ -64,7 +64,7 @@ def transfer_joints[Model: PreTrainedModel](
         weights[name] = fresh[name]
     # Buffers that follow from the skeleton, such as a graph, are the new model's own.
     adapted.load_state_dict(weights | dict(adapted.named_buffers(recurse=False)))
-    adapted.origin = model.origin
+    adapted.origin = model.origin and model.origin.changed()
     return adapted.train(model.training)
 
 

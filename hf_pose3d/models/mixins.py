@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path, PurePath
 from typing import Any, ClassVar, Self
@@ -27,12 +27,16 @@ class Origin:
         name: A bundled or a Hub name, if `is_public`. Otherwise a folder's name without the folders above it.
         card: The text of its README.md, if it has one.
         processor: The text of its preprocessor_config.json, if it has one.
+        pipeline: The text of its pipeline_config.json, if it has one.
+        is_changed: Whether the weights may have been trained, or given other joints, since.
     """
 
     name: str
     is_public: bool
     card: str = ""
     processor: str = ""
+    pipeline: str = ""
+    is_changed: bool = False
 
     @classmethod
     def read(cls, name_or_path: str, **options: Any) -> Self:
@@ -42,8 +46,12 @@ class Origin:
             return ""
 
         path = Path(name_or_path).resolve()
-        name, is_public = (path.name, path.parent == _BUNDLED) if path.exists() else (name_or_path, True)
-        return cls(name, is_public, text("README.md"), text("preprocessor_config.json"))
+        is_on_hub = not path.exists() and bool(text("config.json"))
+        texts = text("README.md"), text("preprocessor_config.json"), text("pipeline_config.json")
+        return cls(name_or_path if is_on_hub else path.name, is_on_hub or path.parent == _BUNDLED, *texts)
+
+    def changed(self) -> Self:
+        return replace(self, is_changed=True)
 
 
 class CheckpointMixin:
@@ -103,8 +111,13 @@ class ModelCheckpointMixin(CheckpointMixin):
 
     def save_pretrained(self, save_directory: str | PathLike[str], *args: Any, **options: Any) -> None:
         super().save_pretrained(save_directory, *args, **options)
-        if self.origin and self.origin.card and options.get("is_main_process", True):
-            self.sharing.save_card(self, Path(save_directory))
+        if self.origin and options.get("is_main_process", True):
+            self.sharing.save_inherited(self, Path(save_directory))
+
+    def train(self, mode: bool = True) -> Self:
+        if mode and self.origin:
+            self.origin = self.origin.changed()
+        return super().train(mode)  # type: ignore[misc]
 
     def push_to_hub(self, repo_id: str, processor: Any = None, card: str | None = None, **options: Any) -> Any:
         """Push the weights, the config, a processor and a card, in one commit.

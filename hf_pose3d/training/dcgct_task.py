@@ -1,6 +1,5 @@
 """Training DC-GCT on keypoint sequences."""
 
-from dataclasses import replace
 from functools import partial
 from operator import itemgetter
 
@@ -11,7 +10,7 @@ from PIL import Image
 from ..data import PoseAugmentation, SequenceSamples, open_sequences
 from ..evaluation.joint_errors import mpjpe, pa_mpjpe
 from ..inference.sharding import map_over_processes
-from ..models.dcgct import DCGCTConfig, DCGCTModel, DCGCTProcessor
+from ..models.dcgct import DCGCTConfig, DCGCTModel
 from ..models.dcgct.processing_dcgct import centre_pose
 from ..visualization import draw_poses
 from .recipe import Recipe, build_checked
@@ -31,18 +30,10 @@ def dcgct_task(recipe: Recipe, stored: StoredSettings | None = None) -> Task:
         model = DCGCTModel(build_checked(DCGCTConfig, recipe.config, "config"))
     train, validation = read_splits(recipe, open_sequences)
     model = model.with_skeleton(choose_skeleton(recipe, model.skeleton, train))
-    processor: DCGCTProcessor = model.default_processor()
-
-    # Motion capture is still filmed on varied bodies, but no keypoint is spoiled.
-    clean = replace(
-        augmentation, flip=0, low_pose_repeats=0, focal_error=0, pixel_noise=0, joint_dropout=0, truncation=0
-    )
-    clean = replace(clean, unusual_pose_repeats=0, hidden_legs=0, gaps=0, short_windows=0)
-    window = model.config.num_frames, model.config.frame_rate
-    samples = SequenceSamples(train, processor, augmentation, *window)
-    held_out = SequenceSamples(validation, processor, clean, *window) if validation else None
-    evaluate = partial(_evaluate, held_out) if held_out else None
-    return Task(model, processor, samples, evaluate, itemgetter("mpjpe"), partial(_draw, held_out or samples))
+    samples = SequenceSamples(train, model, augmentation)
+    held_out = SequenceSamples(validation, model, augmentation.without_noise()) if validation else None
+    evaluate, draw = partial(_evaluate, held_out) if held_out else None, partial(_draw, held_out or samples)
+    return Task(model, samples.processor, samples, evaluate, itemgetter("mpjpe"), draw, [*train, *validation])
 
 
 def _evaluate(samples: SequenceSamples, model: DCGCTModel) -> dict[str, float]:
@@ -52,7 +43,7 @@ def _evaluate(samples: SequenceSamples, model: DCGCTModel) -> dict[str, float]:
         indices = np.arange(starts[number], min(starts[number] + _VALIDATION_BATCH, len(samples)))
         batch = samples.build(indices, np.random.default_rng(number))
         truth = batch.pop("labels").numpy()
-        batch.pop("root_depths", None)  # real footage comes without them
+        batch.pop("root_depths", None)  # real video comes without them
         predicted = model(**send_to_device(batch, model.device)).poses.cpu().numpy()
         predicted = centre_pose(predicted, model.skeleton)
         return mpjpe(predicted, truth), pa_mpjpe(predicted, truth), np.isfinite(truth).all(-1).sum(), len(truth)

@@ -61,7 +61,13 @@ def edd_task(recipe: Recipe, stored: StoredSettings | None = None) -> Task:
     held_out = ImageSamples(validation, processor, None, recipe.depth_labeller) if validation else None
     evaluate = partial(_evaluate, held_out) if held_out else None
     return Task(
-        model, processor, samples, evaluate, lambda metrics: -metrics["ap"], partial(_draw, held_out or samples)
+        model,
+        processor,
+        samples,
+        evaluate,
+        lambda metrics: -metrics["ap"],
+        partial(_draw, held_out or samples),
+        [*train, *validation],
     )
 
 

@@ -18,6 +18,8 @@ from .optimization import build_optimizers, rate_factor, set_rates
 from .recipe import Recipe
 from .task import Task
 
+_SCALER_KEY = "growth_factor"
+
 
 class Learner:
     def __init__(self, task: Task, recipe: Recipe, accelerator: Accelerator) -> None:
@@ -40,7 +42,13 @@ class Learner:
         return [part.state_dict() for part in self._stateful]
 
     def restore(self, state: Sequence[Any]) -> None:
-        for part, part_state in zip(self._stateful, state, strict=True):
+        """Only float16 has a loss scaler, and the run may have been in another precision."""
+        scaler = self.accelerator.scaler
+        for part_state in state:
+            if scaler and _SCALER_KEY in part_state:
+                scaler.load_state_dict(part_state)
+        others = [part_state for part_state in state if _SCALER_KEY not in part_state]
+        for part, part_state in zip([part for part in self._stateful if part is not scaler], others, strict=True):
             part.load_state_dict(part_state)
 
     def result(self) -> PreTrainedModel:

@@ -12,6 +12,7 @@ from huggingface_hub.dataclasses import strict
 from huggingface_hub.errors import StrictDataclassError
 
 RECIPES = Path(__file__).with_name("recipes")
+_FORMER_PROCESSOR_FIELDS = {"closer_look": "crop_refinement", "lifted_share": "lifted_share"}
 
 
 class _Loader(yaml.SafeLoader):
@@ -45,11 +46,12 @@ class Recipe:
     backbone: str | None = None
     config: dict = field(default_factory=dict)
     processor: dict = field(default_factory=dict)
+    pipeline: dict[str, float | int | None] = field(default_factory=dict)
 
     optimizer: Literal["adamw", "amsgrad", "muon"] = "adamw"
     muon_convolutions: bool = False
     weight_decay: float | int = 0
-    rate_factors: dict = field(default_factory=dict)
+    rate_factors: dict[str, float | int] = field(default_factory=dict)
     freeze_batch_norm: bool = False
     warmup_steps: int = 0
     decay_fraction: float | int = 0
@@ -74,6 +76,12 @@ class Recipe:
     hub_public: bool = False
     license: str = "other"
 
+    def __post_init__(self) -> None:
+        # Stored runs and recipes from before there was a `pipeline` field have its settings under `processor`.
+        moved = {new: self.processor[old] for old, new in _FORMER_PROCESSOR_FIELDS.items() if old in self.processor}
+        self.processor = {name: value for name, value in self.processor.items() if name not in _FORMER_PROCESSOR_FIELDS}
+        self.pipeline = moved | self.pipeline
+
     def validate_ranges(self) -> None:
         if min(self.max_steps, self.epochs) < 0 or not (self.max_steps or self.epochs):
             raise ValueError("Give max_steps or epochs, at least 1.")
@@ -93,6 +101,7 @@ class Recipe:
             "max_grad_norm",
             "max_minutes",
             "keep_last",
+            "num_workers",
             "seed",
         ):
             if (getattr(self, name) or 0) < 0:
@@ -114,9 +123,12 @@ ADJUSTABLE_FIELDS = {
     "num_workers",
     "activation_checkpointing",
     "gradient_accumulation_steps",
+    "mixed_precision",
+    "pipeline",
 }
 ADJUSTABLE_FIELDS |= {"log_every", "save_every", "evaluate_every", "keep_best", "keep_last", "log_with"}
 ADJUSTABLE_FIELDS |= {"epochs", "push_to_hub", "hub_public", "license"}
+DATA_FIELDS = {"data", "validation_data"}
 
 
 def build_checked[T](cls: type[T], values: Mapping[str, Any], section: str) -> T:
@@ -129,7 +141,13 @@ def build_checked[T](cls: type[T], values: Mapping[str, Any], section: str) -> T
     try:
         return cls(**values)
     except (StrictDataclassError, TypeError) as error:
-        raise ValueError(f"Invalid {section}: {' '.join(str(error).split())}") from error
+        raise ValueError(f"Invalid {section}: {_first_cause(error)}") from error
+
+
+def _first_cause(error: Exception) -> str:
+    """A strict dataclass's message, without its headings and its account of each type of a union."""
+    text = " ".join(str(error).split())
+    return re.sub(r"^Class validation error for validator '\w+': |(Type|Value)Error: | Errors: .*", "", text)
 
 
 def parse_yaml(text: str) -> Any:
@@ -144,7 +162,7 @@ def load_recipe(name_or_path: str, overrides: Mapping[str, Any] | None = None) -
     values = _read_fields(name_or_path)
     for key, value in (overrides or {}).items():
         section, _, name = key.partition(".")
-        values[section] = values.get(section, {}) | {name: value} if name else value
+        values[section] = _merged(values.get(section), {name: value}) if name else value
     return build_checked(Recipe, values, "recipe")
 
 
@@ -161,6 +179,9 @@ def _read_fields(name_or_path: str) -> dict[str, Any]:
     if base_name not in bundled:
         raise ValueError(f"{path} must extend one of: {', '.join(bundled)}.")
     base = _read_fields(base_name)
-    return base | {
-        key: base.get(key, {}) | value if isinstance(value, dict) else value for key, value in values.items()
-    }
+    return base | {key: _merged(base.get(key), value) for key, value in values.items()}
+
+
+def _merged(old: Any, new: Any) -> Any:
+    """Sections add up. Any other value is replaced, and `Recipe` then checks its type."""
+    return old | new if isinstance(old, dict) and isinstance(new, dict) else new

@@ -12,16 +12,30 @@ from PIL import Image, ImageOps
 from tqdm import tqdm
 
 from ..hub.push import push_folder
+from ..hub.repository import Repository, reporting_hub_errors
 from .recipe import Recipe
 
 _PICTURE_SIZE = (800, 320)
 
 
+def open_repository(recipe: Recipe, folder: Path) -> str | None:
+    """The name of the repository that the run pushes to, if any, once it is known that a push will be accepted."""
+    if not recipe.push_to_hub:
+        return None
+    repo_id = folder.resolve().name if recipe.push_to_hub is True else str(recipe.push_to_hub)
+    with reporting_hub_errors(repo_id):
+        repository = Repository(repo_id, private=not recipe.hub_public)
+        repository.require_write_access()
+    return repository.id
+
+
 class Reporter:
     """Does nothing but on the main process."""
 
-    def __init__(self, accelerator: Accelerator, recipe: Recipe, folder: Path, first_step: int) -> None:
-        self.accelerator, self.recipe, self.folder = accelerator, recipe, folder
+    def __init__(
+        self, accelerator: Accelerator, recipe: Recipe, folder: Path, first_step: int, repo_id: str | None
+    ) -> None:
+        self.accelerator, self.recipe, self.folder, self.repo_id = accelerator, recipe, folder, repo_id
         self.losses: Counter[str] = Counter()
         self.progress = tqdm(
             total=recipe.max_steps,
@@ -54,14 +68,17 @@ class Reporter:
             elif hasattr(tracker, "log_images"):
                 tracker.log_images({"samples": list(stacked)}, step=step)
 
-    def push(self) -> None:
-        if not (self.recipe.push_to_hub and self.accelerator.is_main_process):
+    def push(self, is_last: bool) -> None:
+        """A failure is an error only at the last push, since a later one makes up for any other."""
+        if self.repo_id is None:
             return
-        repo_id = self.folder.resolve().name if self.recipe.push_to_hub is True else self.recipe.push_to_hub
         try:
-            push_folder(self.folder, repo_id, private=not self.recipe.hub_public)
+            self.say(str(push_folder(self.folder, self.repo_id, private=not self.recipe.hub_public)))
         except OSError as error:
-            self.say(f"warning: {error}\nThe run is safe. To try again: hf-pose3d push {self.folder} {repo_id}")
+            if is_last:
+                advice = f"The run is safe. To try again: hf-pose3d push {self.folder} {self.repo_id}"
+                raise OSError(f"{error}\n{advice}") from error
+            self.say(f"warning: {error}")
 
     def say(self, message: str) -> None:
         if self.accelerator.is_main_process:

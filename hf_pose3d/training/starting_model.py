@@ -1,11 +1,13 @@
 """The checkpoint that a run starts from."""
 
+from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any, NamedTuple
 
 import torch
 
 from ..checkpoints import load_config, resolve_checkpoint
+from ..models.mixins import Origin
 from .recipe import Recipe, build_checked
 
 _NEW_PARTS = ("embeddings.sequence.", "embeddings.fusion.", "refinement.", "model.pose_layers.")
@@ -46,3 +48,12 @@ def load_starting_model(model_class: Any, recipe: Recipe, stored: StoredSettings
         for layer in model.model.pose_layers[saved.decoder_layers :]:
             layer.load_state_dict(model.model.pose_layers[saved.decoder_layers - 1].state_dict())
     return model
+
+
+def starting_origin(model: Any, recipe: Recipe, state: Mapping[str, Any]) -> Origin | None:
+    """Where the run's weights came from, as that was when the run began."""
+    if "origin" in state:
+        return state["origin"] and Origin(**state["origin"])
+    if not (name := recipe.model or recipe.backbone):
+        return None
+    return (model.origin or Origin.read(resolve_checkpoint(name), local_files_only=bool(state))).changed()

@@ -3,7 +3,7 @@ import pytest
 from helpers import BODY, random_people, scene, write_coco, write_joint_pairs, write_motion_dataset
 from PIL import Image
 
-from hf_pose3d import Camera, DCGCTProcessor, EDDImageProcessor, get_skeleton
+from hf_pose3d import Camera, DCGCTConfig, DCGCTModel, EDDImageProcessor, get_skeleton
 from hf_pose3d.core.camera import fit_root
 from hf_pose3d.data import (
     ImageAugmentation,
@@ -15,7 +15,9 @@ from hf_pose3d.data import (
 )
 from hf_pose3d.data.batches import Samples, StepBatches, batch_shares
 
-LIFTER = DCGCTProcessor("body", "rays", use_joint_mask=True)
+
+def lifter(**fields):
+    return DCGCTModel(DCGCTConfig(skeleton="body", hidden_size=40, camera_rays=True, use_joint_mask=True, **fields))
 
 
 class Indices(Samples):
@@ -40,9 +42,9 @@ def test_weights_set_each_datasets_share():
     assert visits([10, 2], steps=15, weights=[1, 2]).tolist() == [2] * 10 + [20] * 2
 
 
-def test_filmed_capture_is_upright_and_projects_onto_its_keypoints(tmp_path, rng):
+def test_projected_capture_is_upright_and_projects_onto_its_keypoints(tmp_path, rng):
     augmentation = PoseAugmentation(bone_scales={"knee": [0.9, 1.2]}, joint_dropout=0.5, truncation=0.5)
-    samples = SequenceSamples([open_sequences(write_motion_dataset(tmp_path))["train"]], LIFTER, augmentation)
+    samples = SequenceSamples([open_sequences(write_motion_dataset(tmp_path))["train"]], lifter(), augmentation)
     batch = {name: values.numpy() for name, values in samples.build(np.arange(60), rng).items()}
     poses, seen = batch["labels"], batch["joint_mask"]
     rays = np.where(seen[..., None], np.insert(batch["keypoints"], 2, 1, axis=-1), np.nan)
@@ -59,7 +61,7 @@ def test_filmed_capture_is_upright_and_projects_onto_its_keypoints(tmp_path, rng
 )
 def test_windows_stay_within_their_clip(tmp_path, rng, fps, rows):
     path = write_joint_pairs(tmp_path / "pairs.npz", rows=5, fps=lambda _: fps)
-    samples = SequenceSamples([open_sequences(path)["train"]] * 2, LIFTER, num_frames=3)
+    samples = SequenceSamples([open_sequences(path)["train"]] * 2, lifter(num_frames=3))
     _, pixels, _ = samples.observe(np.array([0, 4, 5]), rng)
     np.testing.assert_allclose(pixels[:, :, :17], np.load(path)["keypoints_2d"][rows], rtol=1e-6)
 

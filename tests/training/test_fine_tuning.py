@@ -5,6 +5,7 @@ import transformers
 from helpers import EDD_VARIANTS, read_log, shake, tiny_edd, write_coco, write_joint_pairs
 
 from hf_pose3d import DCGCTModel, Skeleton, checkpoint_path, get_skeleton
+from hf_pose3d.data import SequenceSamples, open_sequences
 from hf_pose3d.training.__main__ import main
 
 BODY = get_skeleton("body")
@@ -61,3 +62,18 @@ def test_the_lifter_takes_on_new_joints_from_a_weighted_mix(tmp_path):
     options = f"--recipe dcgct-finetune --max-steps 2 --data-weights 1 3 --output-dir {tmp_path}/run"
     main([*options.split(), "--data", write_joint_pairs(tmp_path / "plain.npz"), toes])
     assert DCGCTModel.from_pretrained(tmp_path / "run").skeleton.joint_names[-2:] == ("left_big_toe", "right_big_toe")
+
+
+def test_trainer_gets_the_models_window_and_no_augmentation_unless_asked(tmp_path):
+    path = write_joint_pairs(tmp_path / "walk.npz", fps=lambda _: 30, keypoints_3d=lambda points: 0.6 * points)
+    model = DCGCTModel.from_pretrained(checkpoint_path("dcgct-body-27f"))
+    samples = SequenceSamples([open_sequences(path)["train"]], model)
+    first, second = (samples.collate(range(20, 36)) for _ in range(2))
+    assert first["keypoints"].shape[:2] == (16, 27)
+    torch.testing.assert_close(first, second, equal_nan=True)
+
+    arguments = transformers.TrainingArguments(tmp_path, max_steps=8, learning_rate=1e-3, use_cpu=True, report_to=[])
+    trainer = transformers.Trainer(model, arguments, samples.collate, train_dataset=samples, eval_dataset=samples)
+    before = trainer.evaluate()["eval_loss"]
+    trainer.train()
+    assert trainer.evaluate()["eval_loss"] < 0.9 * before

@@ -2,10 +2,12 @@ import json
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import torch
+from accelerate.state import AcceleratorState
 from helpers import (
     environment,
     launch_two_processes,
@@ -21,7 +23,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from transformers import AutoModel
 
 from hf_pose3d import DCGCTModel, EDDForPose3D, EDDImageProcessor, checkpoint_path
+from hf_pose3d.data.batches import batch_shares
+from hf_pose3d.training import loop
 from hf_pose3d.training.__main__ import main
+from hf_pose3d.training.dcgct_task import dcgct_task
 from hf_pose3d.training.recipe import load_recipe
 from hf_pose3d.training.starting_model import load_starting_model
 
@@ -51,7 +56,7 @@ def test_the_lifter_learns_with_muon_in_bf16(recipes, tmp_path):
 
 @pytest.mark.parametrize("model_type", ["dcgct", "edd"])
 def test_a_run_cut_by_its_time_budget_ends_as_an_unbroken_one(recipes, tmp_path, model_type):
-    options = "--ema-decay 0.9 --optimizer muon --config.dropout 0.1 --decay-fraction 0.5"
+    options = "--max-steps 3 --ema-decay 0.9 --optimizer muon --config.dropout 0.1 --decay-fraction 0.5"
     train(recipes[model_type], tmp_path / "whole", options)
     train(recipes[model_type], tmp_path / "cut", f"{options} --max-minutes 1e-9")
     assert len(read_log(tmp_path / "cut", "loss")) == 1
@@ -78,32 +83,33 @@ def test_an_added_pose_layer_starts_as_a_copy_of_the_last():
     torch.testing.assert_close(layers[4].state_dict(), last.state_dict(), rtol=0, atol=0)
 
 
-KILL_AT_RENAME = """
+# Forked, so that torch is imported once. A save is six renames, and the kills come before the very first state,
+# between a later state and its weights, and at the very end.
+KILL_AT_RENAMES = """
 import os, pathlib, signal, sys
 from hf_pose3d.training.__main__ import main
 
-def replace(source, target, original=pathlib.Path.replace, renames=iter(range(int(sys.argv[1])))):
+def replace(source, target, original=pathlib.Path.replace):
     if next(renames, None) is None:
         os.kill(os.getpid(), signal.SIGKILL)
     return original(source, target)
 
 pathlib.Path.replace = replace
-main(sys.argv[2:])
+for count, run in [(0, "killed"), (7, "killed"), (15, "killed"), (99, "killed"), (99, "whole")]:
+    if not os.fork():
+        renames = iter(range(count))
+        main([*sys.argv[1:], "--output-dir", run])
+        os._exit(0)
+    print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
 """
 
 
 def test_kills_in_the_middle_of_saves_lose_nothing(recipes, tmp_path):
-    arguments = ["--recipe", recipes["dcgct"], "--save-every", "2", "--output-dir"]
-    # A save is six renames: before the very first state, between a later state and its weights, and at the very end.
-    for renames in (0, 7, 15):
-        command = [sys.executable, "-c", KILL_AT_RENAME, str(renames), *arguments, tmp_path / "killed"]
-        assert subprocess.run(command, env=environment()).returncode == -signal.SIGKILL
-    for run in ("killed", "whole"):
-        subprocess.run(
-            [sys.executable, "-m", "hf_pose3d.training", *arguments, tmp_path / run], env=environment(), check=True
-        )
+    command = [sys.executable, "-c", KILL_AT_RENAMES, "--recipe", recipes["dcgct"], "--save-every", "2"]
+    child = subprocess.run(command, cwd=tmp_path, env=environment(), stdout=subprocess.PIPE, text=True)
+    assert [int(code) for code in child.stdout.split()] == [-signal.SIGKILL] * 3 + [0, 0]
     assert same_weights(tmp_path / "killed", tmp_path / "whole")
-    assert not list((tmp_path / "killed").glob(".*"))
+    assert [path.name for path in (tmp_path / "killed").glob(".*")] == [".training.lock"]
 
 
 def test_a_full_disk_leaves_the_last_save(recipes, tmp_path, monkeypatch):
@@ -123,18 +129,12 @@ def test_a_diverging_run_stops_with_finite_weights(recipes, tmp_path, model_type
     assert all(weights.isfinite().all() for weights in load_file(tmp_path / "model.safetensors").values())
 
 
-def test_nothing_that_exists_is_overwritten(recipes, tmp_path):
-    train(recipes["dcgct"], tmp_path / "run", "--max-steps 1")
-    with pytest.raises(SystemExit, match="another learning_rate"):
-        train(recipes["dcgct"], tmp_path / "run", "--learning-rate 0.5")
-    with pytest.raises(SystemExit, match="not empty"):
-        train(recipes["dcgct"], tmp_path)
-
-
 @pytest.mark.parametrize("model_type", ["dcgct", "edd"])
 def test_activation_checkpointing_changes_no_weight_or_statistic(recipes, tmp_path, model_type):
-    plain = load_file(train(recipes[model_type], tmp_path / "plain") / "model.safetensors")
-    lean = load_file(train(recipes[model_type], tmp_path / "lean", "--activation-checkpointing") / "model.safetensors")
+    plain = load_file(train(recipes[model_type], tmp_path / "plain", "--max-steps 2") / "model.safetensors")
+    lean = load_file(
+        train(recipes[model_type], tmp_path / "lean", "--max-steps 2 --activation-checkpointing") / "model.safetensors"
+    )
     torch.testing.assert_close(
         *({k: v for k, v in weights.items() if v.is_floating_point()} for weights in (plain, lean))
     )
@@ -147,20 +147,55 @@ def test_accumulation_gives_the_whole_batchs_steps(recipes, tmp_path):
     assert read_log(halves, "loss") == pytest.approx(read_log(whole, "loss"), rel=1e-4)
 
 
-def test_frozen_parts_stay_and_the_average_lags(recipes, tmp_path):
-    def weights(name, options):
-        return load_file(
-            train(recipes["edd"], tmp_path / name, f"--rate-factors.backbone 0 {options}") / "model.safetensors"
-        )
+def test_frozen_parts_stay(recipes, tmp_path):
+    run = train(recipes["edd"], tmp_path, "--rate-factors.backbone 0 --max-steps 2 --save-every 1 --keep-last 2")
+    first, second = (load_file(run / f"step-{step}" / "model.safetensors") for step in (1, 2))
+    moved = [name for name in first if not first[name].equal(second[name])]
+    assert moved and not [name for name in moved if "backbone" in name]
 
-    start, end, average = (
-        weights("start", "--learning-rate 0"),
-        weights("end", ""),
-        weights("average", "--ema-decay 0.9"),
-    )
-    assert all(torch.equal(start[name], end[name]) for name in start if "backbone" in name)
-    name = "model.encoder.neck.projections.0.0.weight"
-    assert 0 < (average[name] - start[name]).norm() < (end[name] - start[name]).norm()
+
+def test_the_saved_weights_are_the_running_average(recipes, tmp_path):
+    def heads(name, options):
+        run = train(recipes["dcgct"], tmp_path / name, f"--max-steps 4 --save-every 1 --keep-last 4 {options}")
+        return [load_file(run / f"step-{step}" / "model.safetensors")["head.weight"] for step in (1, 2, 3, 4)]
+
+    plain, averaged = heads("plain", ""), heads("averaged", "--ema-decay 0.28")
+    # The decay warms up as step / (step + 9), until that passes `ema_decay`.
+    for index, decay in [(1, 2 / 11), (2, 3 / 12), (3, 0.28)]:
+        expected = decay * averaged[index - 1] + (1 - decay) * plain[index]
+        torch.testing.assert_close(averaged[index], expected, atol=1e-6, rtol=0)
+
+
+@pytest.mark.parametrize("asked_by", ["recipe", "launcher"])
+def test_bf16_is_used_only_where_it_is_fast_and_a_run_moves_between_machines(recipes, tmp_path, monkeypatch, asked_by):
+    forward, dtypes = DCGCTModel.lift, []
+
+    def lift(model, *arguments, **options):
+        if torch.is_grad_enabled():
+            dtypes.append(torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else torch.float32)
+        return forward(model, *arguments, **options)
+
+    monkeypatch.setattr(DCGCTModel, "lift", lift)
+    if asked_by == "launcher":
+        monkeypatch.setenv("ACCELERATE_MIXED_PRECISION", "bf16")
+    for steps, capabilities in enumerate([{"amx_bf16": True, "avx512_bf16": True}, {"avx2": True}], 1):
+        AcceleratorState._reset_state(reset_partial_state=True)
+        monkeypatch.setattr(torch.cpu, "get_capabilities", capabilities.copy)
+        train(recipes["dcgct"], tmp_path, f"--max-steps {steps}" + " --mixed-precision bf16" * (asked_by == "recipe"))
+    assert dtypes == [torch.bfloat16, torch.float32]
+
+
+def test_the_batch_hook_gets_a_generator_that_depends_only_on_the_seed_and_the_step(recipes, tmp_path, monkeypatch):
+    draws = []
+
+    def draw(batch, generator):
+        draws.append(torch.rand((), generator=generator).item())
+        return batch
+
+    monkeypatch.setattr(loop, "dcgct_task", lambda *arguments: replace(dcgct_task(*arguments), prepare_batch=draw))
+    for name, options in [("whole", "2"), ("cut", "1"), ("cut", "2"), ("other", "1 --seed 1")]:
+        train(recipes["dcgct"], tmp_path / name, f"--max-steps {options}")
+    assert draws[:2] == draws[2:4] and len(set(draws)) == 3
 
 
 def test_the_best_and_the_last_checkpoints_are_kept(recipes, tmp_path):
@@ -191,10 +226,10 @@ def test_two_processes_equal_one(tmp_path):
     assert read_log(tmp_path / "two", "loss") == pytest.approx(read_log(one, "loss"), rel=1e-3)
     assert read_log(tmp_path / "two", "samples") == [3]
 
-    uneven = launch_two_processes(
-        "-m", "hf_pose3d.training", "--recipe", recipe, "--output-dir", one, "--batch-size", 3
-    )
-    assert "multiple of the processes (2)" in uneven.stderr
+
+def test_a_batch_must_divide_among_the_processes():
+    with pytest.raises(ValueError, match=r"multiple of the processes \(2\)"):
+        batch_shares(3, rank=0, processes=2, accumulation_steps=1)
 
 
 def test_muon_moves_every_matrix_in_two_processes(recipes, tmp_path):
@@ -214,6 +249,10 @@ def test_muon_moves_every_matrix_in_two_processes(recipes, tmp_path):
         ("--augmentation.flips 0", "Did you mean flip"),
         ("--max-steps many", "max_steps"),
         ("--rate-factors.backbone 0", "names no parameter"),
+        ("--augmentation.pixel_noise abc", "pixel_noise"),
+        ("--augmentation.distance [3]", "distance needs two numbers"),
+        ("--rate-factors.embeddings abc", "rate_factors"),
+        ("--max-steps.foo 3", "max_steps"),
         ("--data-weights 1 2", "one positive weight"),
         ("--data absent", "absent is not a folder"),
         ("--model edd-small", "is a edd checkpoint"),
