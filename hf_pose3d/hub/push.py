@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from transformers import AutoModelForPoseEstimation, AutoProcessor
 
+from ..inference.loading import SETTINGS_NAME
 from .cards import CARD, is_replaceable, read_card, shown_pictures, stamped
 from .repository import Pushed, Repository, reporting_hub_errors
-from .sharing import PIPELINE, PROCESSOR, push_model
+from .sharing import PROCESSOR, push_model
 
 _CHECKPOINT_FILES = ("config.json", "model.safetensors", PROCESSOR, CARD)
 _DATASET_COLUMNS = {"format_version", "skeleton", "image_size", "intrinsics"}  # both of our schemas have these
@@ -40,10 +41,10 @@ def push_folder(folder: Path, repo_id: str, private: bool = True) -> Pushed:
 
 def _copy_extras(folder: Path, pictures: list[str], target: Path) -> None:
     """The card's pictures, and what a saved pipeline has besides its model."""
-    settings = json.loads((folder / PIPELINE).read_bytes()) if (folder / PIPELINE).is_file() else {}
+    settings = json.loads((folder / SETTINGS_NAME).read_bytes()) if (folder / SETTINGS_NAME).is_file() else {}
     subfolders = [name for name, value in settings.items() if value == name and name.isidentifier()]
     parts = [f"{subfolder}/{name}" for subfolder in subfolders for name in _CHECKPOINT_FILES]
-    for name in [*pictures, PIPELINE, *parts]:
+    for name in [*pictures, SETTINGS_NAME, *parts]:
         if (folder / name).is_file():
             (target / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(folder / name, target / name)

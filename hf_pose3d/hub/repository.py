@@ -9,6 +9,8 @@ from typing import Any
 from huggingface_hub import CommitInfo, CommitOperationAdd, CommitOperationDelete, HfApi, get_token
 from huggingface_hub.errors import HfHubHTTPError
 
+from ..core.errors import note
+
 
 @dataclass
 class Pushed:
@@ -21,6 +23,12 @@ class Pushed:
     def __str__(self) -> str:
         visibility = "private" if self.is_private else "public"
         return "\n".join([f"Pushed to {self.commit.repo_url} ({visibility}).", *self.notes])
+
+    def warn_and_return_commit(self) -> CommitInfo:
+        """For `push_to_hub`, which returns what transformers' does."""
+        for sentence in self.notes:
+            note(sentence)
+        return self.commit
 
 
 class Repository:

@@ -6,20 +6,18 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from transformers.utils import logging
-
 from ..core import get_skeleton
+from ..inference.loading import FORMER_KEYS, SETTINGS_NAME, write_settings
+from ..models.mixins import Origin
 from .cards import CARD, Provenance, card_to_push, is_replaceable, model_card, write_card
 from .repository import Pushed, Repository
 
-PROCESSOR, PIPELINE = "preprocessor_config.json", "pipeline_config.json"
+PROCESSOR = "preprocessor_config.json"
 # A processor's settings that must agree with the config, and those that must be as in training.
 _SET_BY_CONFIG = ("normalization", "use_joint_mask", "use_refinement", "face_middle_frame")
 _SET_BY_TRAINING = ("depth_axis", "image_mean", "image_std")
 # An earlier model's files, which would be loaded with the new one if they stayed.
-_REPLACED = ("model.safetensors", "model.safetensors.index.json", "model-*-of-*.safetensors", PIPELINE)
-
-logger = logging.get_logger(__name__)
+_REPLACED = ("model.safetensors", "model.safetensors.index.json", "model-*-of-*.safetensors", SETTINGS_NAME)
 
 
 def save_inherited(model: Any, folder: Path) -> None:
@@ -31,14 +29,21 @@ def save_inherited(model: Any, folder: Path) -> None:
 
 def save_pipeline_settings(model: Any, folder: Path, overrides: Mapping[str, Any]) -> None:
     origin = model.origin
-    inherited = json.loads((origin and origin.pipeline) or "{}")
+    inherited = _stored_settings(origin) if origin else {}
     # A value that repeats its name stands for a subfolder, which only a pipeline saves.
     settings = {name: value for name, value in inherited.items() if value != name}
     if origin and origin.is_changed:
         # Another lifter would dilute what the new data has taught.
         settings = {name: value for name, value in settings.items() if "lift" not in name}
     if inherited or overrides:
-        (folder / PIPELINE).write_text(json.dumps({**settings, **overrides}, indent=2) + "\n", encoding="utf-8")
+        write_settings(folder, {**settings, **overrides})
+
+
+def _stored_settings(origin: Origin) -> dict[str, Any]:
+    if origin.pipeline:
+        return json.loads(origin.pipeline)
+    former = json.loads(origin.processor or "{}")
+    return {new: former[old] for old, new in FORMER_KEYS.items() if former.get(old)}
 
 
 def push_settings(part: Any, repo_id: str, tags: str | Sequence[str] | None = None, **options: Any) -> Pushed:
@@ -95,7 +100,7 @@ def _processor_to_push(model: Any, repository: Repository) -> Any:
     if on_hub is not None and not _misfits(on_hub, own, settings):
         return None
     if PROCESSOR in repository.files:
-        logger.warning(f"The processor in {repository.id} does not fit this model, and is replaced.")
+        repository.notes.append(f"The processor in {repository.id} did not fit this model, and was replaced.")
     return own
 
 

@@ -18,7 +18,7 @@ DEFAULT_LIFTER = "dcgct-body"
 DEFAULT_SEQUENCE_LIFTER = "dcgct-body-27f"
 SETTINGS_NAME = "pipeline_config.json"
 # Checkpoints from before there was a settings file have these in their processor's.
-_FORMER_KEYS = {"closer_look": "crop_refinement", "lifted_share": "lifted_share"}
+FORMER_KEYS = {"closer_look": "crop_refinement", "lifted_share": "lifted_share"}
 _INPUTS = {"edd": "photos and video", "dcgct": "2D keypoints"}
 
 
@@ -54,7 +54,7 @@ def read_settings(name: str, **hub_options: Any) -> dict[str, Any]:
     if (settings := _read_json(name, SETTINGS_NAME, hub_options)) is not None:
         return settings
     former = _read_json(name, IMAGE_PROCESSOR_NAME, hub_options) or {}
-    return {new: former[old] for old, new in _FORMER_KEYS.items() if old in former}
+    return {new: former[old] for old, new in FORMER_KEYS.items() if old in former}
 
 
 def write_settings(folder: str | PathLike[str], settings: Mapping[str, Any]) -> None:

@@ -88,7 +88,7 @@ class CheckpointMixin:
         It takes transformers' `private`, `token`, `tags`, `commit_message`, `commit_description`, `revision` and
         `create_pr`.
         """
-        return self.sharing.push_settings(self, repo_id, **options).commit
+        return self.sharing.push_settings(self, repo_id, **options).warn_and_return_commit()
 
 
 class ModelCheckpointMixin(CheckpointMixin):
@@ -131,7 +131,7 @@ class ModelCheckpointMixin(CheckpointMixin):
             options: transformers' `private`, `token`, `tags`, `commit_message`, `commit_description`, `revision`,
                 `create_pr` and `max_shard_size`.
         """
-        return self.sharing.push_model(self, repo_id, processor, card, **options).commit
+        return self.sharing.push_model(self, repo_id, processor, card, **options).warn_and_return_commit()
 
 
 def _without_paths(settings: dict[str, Any]) -> dict[str, Any]:

@@ -89,4 +89,5 @@ class PosePipeline(Pipeline):
         self.inference.save_settings(save_directory)
 
     def push_to_hub(self, repo_id: str, **options: Any) -> Any:
-        return self.model.push_to_hub(repo_id, processor=self.inference.processor, **options)
+        own = {"processor": self.inference.processor, "save_extras": self.inference.save_settings}
+        return self.model.push_to_hub(repo_id, **own | options)

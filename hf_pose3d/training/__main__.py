@@ -27,7 +27,14 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--data-weights", nargs="+", type=float, help="each one's share of the samples")
     parser.add_argument("--validation-data", nargs="+", help="instead of the data's own validation split")
     parser.add_argument("--log-with", nargs="+", metavar="TRACKER", help="such as tensorboard")
-    parser.add_argument("--push-to-hub", nargs="?", const=True, metavar="REPOSITORY", help="at every save; private")
+    parser.add_argument("--push-to-hub", nargs="?", const=True, metavar="REPOSITORY", help="at every save")
+    parser.add_argument(
+        "--hub-public",
+        nargs="?",
+        const=True,
+        type=parse_yaml,
+        help="needed for a repository that is, or is to be, public",
+    )
     known, rest = parser.parse_known_args(argv)
 
     transformers.logging.disable_progress_bar()

@@ -11,8 +11,9 @@ import yaml
 from huggingface_hub.dataclasses import strict
 from huggingface_hub.errors import StrictDataclassError
 
+from ..inference.loading import FORMER_KEYS
+
 RECIPES = Path(__file__).with_name("recipes")
-_FORMER_PROCESSOR_FIELDS = {"closer_look": "crop_refinement", "lifted_share": "lifted_share"}
 
 
 class _Loader(yaml.SafeLoader):
@@ -78,9 +79,13 @@ class Recipe:
 
     def __post_init__(self) -> None:
         # Stored runs and recipes from before there was a `pipeline` field have its settings under `processor`.
-        moved = {new: self.processor[old] for old, new in _FORMER_PROCESSOR_FIELDS.items() if old in self.processor}
-        self.processor = {name: value for name, value in self.processor.items() if name not in _FORMER_PROCESSOR_FIELDS}
+        moved = {new: self.processor[old] for old, new in FORMER_KEYS.items() if old in self.processor}
+        self.processor = {name: value for name, value in self.processor.items() if name not in FORMER_KEYS}
         self.pipeline = moved | self.pipeline
+
+    def validate_pipeline(self) -> None:
+        if set(self.pipeline) - (set(FORMER_KEYS.values()) if self.model_type == "edd" else set()):
+            raise ValueError("pipeline takes only crop_refinement and lifted_share, and only for an edd model.")
 
     def validate_ranges(self) -> None:
         if min(self.max_steps, self.epochs) < 0 or not (self.max_steps or self.epochs):

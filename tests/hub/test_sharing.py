@@ -195,6 +195,21 @@ def test_the_pipelines_settings_go_along_but_training_ends_the_lifters_share(hub
     assert pushed == [{"crop_refinement": 150, "lifted_share": 0.5}] * 2 + [{"crop_refinement": 150}]
 
 
+def test_a_pipeline_goes_up_with_its_own_lifter_and_its_terms(hub, tmp_path, lifter, photo):
+    shake(lifter).save_pretrained(tmp_path / "client")
+    lifter.default_processor().save_pretrained(tmp_path / "client")
+    estimate = transformers.pipeline("pose-estimation-3d", "edd-small", depth_lifter=str(tmp_path / "client"))
+    estimate.push_to_hub("team/pipeline")
+    estimate.save_pretrained(tmp_path / "saved")
+    push_folder(tmp_path / "saved", "team/folder")
+    for name, repository in hub.items():
+        assert (
+            "non-commercial" in card_in(repository).text and b"client" not in repository.files["pipeline_config.json"]
+        )
+        loaded = transformers.pipeline("pose-estimation-3d", name).inference.depth_lifter
+        assert loaded.model.head.weight.equal(lifter.head.weight)
+
+
 WITHOUT_IMPORT = """
 import os, sys, numpy, transformers
 assert "hf_pose3d" not in sys.modules
