@@ -9,7 +9,7 @@ import numpy as np
 from ..core import Poses
 from ..core.poses import COLUMNS
 from .atomic import atomic_output
-from .delimited import read_table, to_numbers
+from .delimited import read_table
 from .per_person import plain_name
 from .pose_table import from_arrays, to_arrays
 
@@ -39,13 +39,14 @@ def write_csv(poses: Poses, path: Path) -> None:
 
 
 def read_csv(path: Path) -> Poses:
-    above, rows = read_table(path)
-    titles = next(([cell.lower() for cell in row] for row in above if "metadata" in map(str.lower, row)), None)
+    table = read_table(path)
+    titles = next(([cell.lower() for cell in row] for row in table.above if "metadata" in map(str.lower, row)), None)
     if titles is None:
         raise KeyError("metadata")
-    cells = [row[titles.index("metadata")] for row in above + rows if len(row) > titles.index("metadata")]
+    cells = [row[titles.index("metadata")] for row in table.above if len(row) > titles.index("metadata")]
+    cells += table.texts.get(titles.index("metadata"), [])
     arrays = json.loads(max(cells, key=len))
     for column, names in _headers(arrays["joint_names"]).items():
         shape = [size or len(arrays["joint_names"]) for size in COLUMNS[column][1]]
-        arrays[column] = to_numbers(rows, [titles.index(name.lower()) for name in names]).reshape(len(rows), *shape)
+        arrays[column] = table.numbers([titles.index(name.lower()) for name in names]).reshape(len(table), *shape)
     return from_arrays(arrays)

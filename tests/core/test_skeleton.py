@@ -15,7 +15,7 @@ def source_indices(source, target):
 @pytest.mark.parametrize("name", SKELETONS)
 def test_named_skeletons_are_symmetric_trees(name):
     skeleton = get_skeleton(name)
-    assert name == "body" or name.rstrip("b").endswith(str(len(skeleton)))
+    assert name in ("body", "body_feet") or name.rstrip("b").endswith(str(len(skeleton)))
     mirror = skeleton.mirror_order
     assert {(mirror[parent], mirror[child]) for parent, child in skeleton.bones} == set(skeleton.bones)
     assert get_skeleton(json.loads(json.dumps(skeleton.to_dict()))) is skeleton

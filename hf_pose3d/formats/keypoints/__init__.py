@@ -1,30 +1,46 @@
 """2D keypoints from other tools. The format is recognised from the content."""
 
+import csv
 import json
 import re
+import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
-from zipfile import BadZipFile, is_zipfile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
 from ...core import SkeletonLike, get_skeleton
-from ..delimited import read_table, to_numbers
-from . import coco_style, plain, videopose3d
+from ..atomic import is_result
+from ..delimited import MAX_COLUMNS, build_table, read_table
+from . import coco_style, videopose3d
+from .arrays import read_array, read_named_arrays
+from .clips import as_clip_or_photos
 from .completing import complete
 from .deeplabcut import read_deeplabcut
+from .landmarks import read_landmarks
 from .mmpose import read_mmpose
-from .openpose import read_openpose
+from .openpose import is_openpose, read_openpose
 from .sequence import KeypointSequence, join_numbered
-from .ultralytics import is_ultralytics, read_ultralytics
+from .sleap import read_sleap
+from .spellings import unused_note
+from .sports2d import read_sports2d
+from .tables import read_plain_table
+from .ultralytics import label_values, read_ultralytics
 
-__all__ = ["KeypointSequence", "load_keypoints", "read_keypoints"]
+__all__ = ["SUFFIXES", "KeypointSequence", "load_keypoints", "read_keypoints"]
 
 MAX_BYTES = 2_000_000_000
-_SUFFIXES = {".json", ".txt", ".csv", ".tsv", ".npy", ".npz"}
+SUFFIXES = frozenset({".json", ".txt", ".csv", ".tsv", ".npy", ".npz"})  # of the files that are read in a folder
+# The ways in which the libraries, and our own look-ups, fail on a file that is damaged or of another kind.
+_DAMAGE = (
+    *(ArithmeticError, AttributeError, LookupError, MemoryError, RuntimeError, TypeError, ValueError),
+    *(BadZipFile, csv.Error, EOFError, OSError, SyntaxError, TokenError, zlib.error),
+)
 
 
 def load_keypoints(
@@ -34,38 +50,57 @@ def load_keypoints(
     fps: float | None = None,
     is_sequence: bool | None = None,
 ) -> list[KeypointSequence]:
-    """The clips and photos of a file or a folder, ready to lift: in pixels, with a skeleton and an image size."""
-    found = read_keypoints(path)
-    order = get_skeleton(skeleton) if skeleton else next((own.skeleton for own in found if own.skeleton), None)
-    ready = []
+    """The clips and photos of a file or a folder, ready to lift: in pixels, with a skeleton and an image size.
+
+    The arguments fill in what the file does not say. A skeleton or a size that contradicts it is refused.
+    """
+    size = None
+    if image_size is not None:
+        if np.shape(image_size) != (2,) or not all(1 <= side < 10**6 for side in image_size):
+            raise ValueError(
+                f"The image size must be a width and a height in pixels, as in 1920x1080, not {image_size}."
+            )
+        size = int(image_size[0]), int(image_size[1])
+    given, found = get_skeleton(skeleton) if skeleton else None, read_keypoints(path)
+    usual = next((own.skeleton or own.usual_skeleton for own in found if len(own.keypoints)), None)
+    sequences = []
     for own in found:
-        whole = complete(own, order, image_size, path)
-        is_clip = own.is_sequence if is_sequence is None else is_sequence
-        if is_clip is None:
-            is_clip = len(set(own.frames)) > 1 and ((own.is_table and fps is not None) or whole.moves_smoothly())
-        parts = [whole] if is_clip or not own.photos else [complete(one, order, image_size, path) for one in own.photos]
-        ready += [replace(part, is_sequence=is_clip, photos=()) for part in parts]
-    return ready
+        own = complete(own if len(own.keypoints) else replace(own, usual_skeleton=usual), given, size, path)
+        sequences += as_clip_or_photos(own, fps, is_sequence, path)
+    return sequences
 
 
 def read_keypoints(path: str | PathLike[str]) -> list[KeypointSequence]:
-    """A file, or a folder of them. Files that are numbered images of one clip are joined."""
+    """A file, or a folder of them, as it stands. Files that are numbered images of one clip are joined."""
     path = Path(path)
     if not path.is_dir():
+        if is_result(path):
+            raise ValueError(f"{path} is a 3D result already, and lifting needs 2D keypoints. Poses.load opens it.")
         return _read_file(path)
-    files = [
-        file for file in sorted(path.iterdir()) if file.suffix.lower() in _SUFFIXES and not file.name.startswith(".")
-    ]
-    if not files:
-        raise FileNotFoundError(f"There are no keypoint files ({', '.join(sorted(_SUFFIXES))}) in {path}.")
-    recordings = join_numbered(recording for file in files for recording in _read_file(file))
-    # OpenPose gives twelve digits to the frames of a video only.
-    return [
-        replace(own, is_sequence=True)
-        if own.photos and re.search(r"_\d{12}_keypoints", own.name) and own.frames[-1] < 2 * len(own.photos)
-        else own
-        for own in recordings
-    ]
+    found, results = [], []
+    for file in sorted(path.iterdir()):
+        if file.suffix.lower() in SUFFIXES and not file.name.startswith(".") and file.is_file():
+            if is_result(file):
+                results.append(file.name)
+            else:
+                found += _read_file(file)
+    if not found:
+        raise FileNotFoundError(f"There are no keypoint files ({', '.join(sorted(SUFFIXES))}) in {path}.")
+    first, *others = map(_as_video, join_numbered(found))
+    return [replace(first, notes=first.notes + unused_note(str(path), "earlier results", results)), *others]
+
+
+def _as_video(own: KeypointSequence) -> KeypointSequence:
+    """With what the names of a folder's files say of a video."""
+    if not own.photos:
+        return own
+    # OpenPose gives twelve digits to the frames of a video, and writes a file for each.
+    if re.search(r"_\d{12}_keypoints", own.name) and np.ptp(own.frames) < 2 * len(own.photos):
+        return replace(own, is_sequence=True)
+    # Ultralytics counts a video's frames from 1.
+    if own.is_normalised and re.search(r"_[1-9]\d*\.txt$", own.photos[0].name) and own.frames.min() > 0:
+        return replace(own, frames=own.frames - 1)
+    return own
 
 
 def _read_file(path: Path) -> list[KeypointSequence]:
@@ -74,65 +109,89 @@ def _read_file(path: Path) -> list[KeypointSequence]:
     with path.open("rb") as file:
         start = file.read(1024)
     try:
-        if start.startswith(b"\x93NUMPY"):
-            return plain.read_array(path.name, np.load(path, allow_pickle=False))
-        if is_zipfile(path):
-            return _read_npz(path)
-        if start.strip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith((b"{", b"[")):
-            return _read_json(path.name, json.loads(path.read_bytes()))
-        return _read_text(path)
-    except (AttributeError, BadZipFile, IndexError, KeyError, RecursionError, TypeError, ValueError) as error:
+        # A number too large for 32 bits becomes infinite, and so a missing joint.
+        with np.errstate(over="ignore", invalid="ignore"):
+            if start.startswith(b"\x93NUMPY"):
+                return read_array(path.name, np.load(path, allow_pickle=False))
+            if start.startswith(b"PK\x03\x04"):
+                return _read_npz(path)
+            if start.startswith(b"\x89HDF"):
+                return read_sleap(path, MAX_BYTES)
+            if start.strip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith((b"{", b"[")) or path.suffix.lower() == ".json":
+                return _read_json(path.name, _parse_json(path.read_bytes()))
+            return _read_text(path)
+    except _DAMAGE as error:
         reason = f"it lacks the key {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise ValueError(f"{path} cannot be read as 2D keypoints: {reason}.") from error
 
 
 def _read_npz(path: Path) -> list[KeypointSequence]:
+    with ZipFile(path) as archive:
+        if not all(name.endswith(".npy") for name in archive.namelist()):
+            raise ValueError("it is a zip archive or a workbook; unpack it, or save the sheet as CSV")
+        if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+            raise ValueError(f"it unpacks to more than {MAX_BYTES // 10**9} GB")
     with np.load(path, allow_pickle=False) as arrays:
         if "positions_2d" in arrays:
             return videopose3d.read_custom(path)
         if {"keypoints", "boxes", "metadata"} <= set(arrays):
             return videopose3d.read_detections(path)
-        return plain.read_named_arrays(path.name, arrays)
+        return read_named_arrays(path.name, arrays)
+
+
+def _parse_json(text: bytes) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        if error.msg != "Extra data":
+            raise ValueError(f"it is not valid JSON ({error})") from error
+    return [json.loads(line) for line in text.splitlines() if line.strip()]  # a frame on each line
 
 
 def _read_json(name: str, content: Any) -> list[KeypointSequence]:
     match content:
-        case {"people": _} | {"bodies": _}:
+        case _ if is_openpose(content):
             return read_openpose(name, content)
         case {"instance_info": entries}:
             return read_mmpose(name, entries, content.get("meta_info", {}))
         case {"images": _, "annotations": _}:
             return coco_style.read_annotations(content)
-        case [{"image_id": _}, *_]:
+        case [{"image_id": _, "keypoints": [] | [int() | float() | str() | list() | None, *_]}, *_]:
             return coco_style.read_results(content)
-        case [{"instances": _} | {"keypoint_scores": _}, *_] | []:
+        case [{"instances": _, "frame_id": _} | {"keypoint_scores": _}, *_] | []:
             return read_mmpose(name, content, {})
-        case [list(), *_]:
-            return plain.read_array(name, np.array(content, float))
-        case dict() if content and all(
-            isinstance(image, dict) and {"people", "bodies"} & set(image) for image in content.values()
-        ):
+        case [list(), *_] if (values := _as_array(content)) is not None:
+            return read_array(name, values)
+        case [dict(), *_] if all(map(_is_flat, content)):
+            titles = list(dict.fromkeys(title for row in content for title in row))[:MAX_COLUMNS]
+            rows = ([str(row.get(title, "")) for title in titles] for row in content)
+            return read_plain_table(name, build_table([titles], enumerate(rows, 1), len(titles)))
+        case dict() if content and all(map(is_openpose, content.values())):
             return join_numbered(photo for key, image in content.items() for photo in read_openpose(key, image))
-    raise ValueError("it is not in the JSON layout of OpenPose, AlphaPose, MMPose or COCO")
+    return read_landmarks(name, content)
+
+
+def _as_array(content: list[Any]) -> np.ndarray | None:
+    try:
+        values = np.array(content, float)
+    except TypeError, ValueError:
+        return None
+    return values if values.size else None
+
+
+def _is_flat(row: Any) -> bool:
+    return isinstance(row, dict) and not any(isinstance(value, dict | list) for value in row.values())
 
 
 def _read_text(path: Path) -> list[KeypointSequence]:
-    above, rows = read_table(path)
-    if not above and not rows and path.suffix.lower() == ".txt":
+    table = read_table(path)
+    if not table.above and not len(table) and path.suffix.lower() == ".txt":
         return read_ultralytics(path.name, np.zeros((0, 56)))  # its file for an image of nobody
-    if not rows:
-        raise ValueError("it has no rows of numbers")
-    headers = {row[0].lower(): row for row in above}
-    if {"bodyparts", "coords"} <= set(headers):
-        return read_deeplabcut(path.name, headers, rows)
-    if "scorer" in headers:
-        raise ValueError("it starts as DeepLabCut's, but lacks a row that starts with bodyparts or coords")
-    # Narrow rows are titles. Of the wide ones, the first names the columns, and another may give their units.
-    if wide := [row for row in above if sum(map(bool, row)) > len(rows[0]) / 2]:
-        if any(cell[:1].isdigit() for row in wide[1:] for cell in row):
-            raise ValueError("its first data row has cells that are not numbers")
-        return plain.read_titled_table(path.name, wide[0], rows)
-    if rows[0] == list(map(str, range(len(rows[0])))):
-        rows = rows[1:]  # pandas' header for unnamed columns
-    table = to_numbers(rows, list(range(max(map(len, rows)))))
-    return (read_ultralytics if is_ultralytics(table) else plain.read_bare_table)(path.name, table)
+    first_cells = {row[0].lower() for row in table.above}
+    if len(table) and {"scorer", "bodyparts"} & first_cells:
+        return read_deeplabcut(path.name, table)
+    if len(table) and "pathfiletype" in first_cells:
+        return read_sports2d(path.name, table)
+    if (values := label_values(table)) is not None:
+        return read_ultralytics(path.name, values)
+    return read_plain_table(path.name, table)

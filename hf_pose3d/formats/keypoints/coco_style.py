@@ -5,37 +5,61 @@ from typing import Any
 
 import numpy as np
 
+from ...core import Camera
 from ..coco import category_skeleton
+from .rows import as_column, as_names, from_rows, read_image_size
 from .sequence import COCO_FAMILY, KeypointSequence, join_numbered, skeleton_by_count, stack_people
+from .spellings import find_fields
 
 
 def read_results(entries: list[dict[str, Any]]) -> list[KeypointSequence]:
-    return join_numbered(_photo(str(image_id), people) for image_id, people in _by_image(entries).items())
+    return join_numbered(_photo(image_id, people) for image_id, people in _by_image(entries).items())
 
 
 def read_annotations(content: dict[str, Any]) -> list[KeypointSequence]:
-    skeleton = category_skeleton([category for category in content.get("categories", []) if category.get("keypoints")])
-    people = _by_image([person for person in content["annotations"] if not person.get("iscrowd")])
-    return [
-        _photo(image["file_name"], people[image["id"]], skeleton=skeleton, image_size=(image["width"], image["height"]))
-        for image in content["images"]
-    ]
+    posed = [category for category in content.get("categories", []) if category.get("keypoints")]
+    known = {"skeleton": category_skeleton(posed)} if posed else {}
+    people = _by_image([person for person in content["annotations"] if not _is_crowd(person.get("iscrowd"))])
+    photos = []
+    for image in content["images"]:
+        size, intrinsics = read_image_size(image.get("width"), image.get("height")), image.get("intrinsics")
+        intrinsics = Camera.for_image((1, 1), intrinsics).intrinsics if intrinsics else None
+        own = people.pop(_image_key(image["id"]), [])
+        photos.append(_photo(str(image["file_name"]), own, image_size=size, intrinsics=intrinsics, **known))
+    if people:
+        raise ValueError(f"an annotation has the image_id {next(iter(people))}, which is not among its images")
+    return photos
 
 
-def _by_image(entries: list[dict[str, Any]]) -> dict[Any, list[dict[str, Any]]]:
+def _is_crowd(flag: Any) -> bool:
+    return str(flag).strip().lower() in ("1", "1.0", "true")
+
+
+def _image_key(image_id: Any) -> str:
+    """The same for 12, 12.0 and "12"."""
+    return image_id if isinstance(image_id, str) else as_names(as_column([image_id]))[0]
+
+
+def _by_image(entries: list[dict[str, Any]]) -> dict[str, list[dict[str, Any]]]:
     people = defaultdict(list)
     for entry in entries:
         if entry.get("keypoints"):
-            people[entry["image_id"]].append(entry)
+            people[_image_key(entry["image_id"])].append(entry)
     return people
 
 
 def _photo(name: str, people: list[dict[str, Any]], **known: Any) -> KeypointSequence:
     keypoints = stack_people([person["keypoints"] for person in people])
-    # AlphaPose's idx is a number when it tracked, and a list of zeros when it did not.
-    ids = [person.get("idx", person.get("track_id")) for person in people]
-    track_ids = np.array(ids, int) if all(isinstance(value, int | float) for value in ids) else None
-    known = {"skeleton": skeleton_by_count(keypoints, COCO_FAMILY)} | known
-    return KeypointSequence(
-        name, keypoints, np.zeros(len(people), int), is_sequence=False, track_ids=track_ids, **known
-    )
+    fields = {
+        "frame": np.zeros(len(people)),
+        "track": as_column([_track_id(person) for person in people]),
+        "score": as_column([person.get("score") for person in people]),
+    }
+    usual = skeleton_by_count(keypoints, COCO_FAMILY)
+    return from_rows(name, keypoints, fields, is_sequence=False, usual_skeleton=usual, **known)[0]
+
+
+def _track_id(person: dict[str, Any]) -> Any:
+    """AlphaPose's idx is a number when it tracked, and a list of zeros when it did not. COCO's id is the label's."""
+    value = person.get(find_fields(key for key in person if key != "id").get("track", "idx"))
+    return None if isinstance(value, list) else value

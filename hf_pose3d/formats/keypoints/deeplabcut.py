@@ -2,33 +2,47 @@
 
 import numpy as np
 
-from ...core.foreign_skeletons import skeleton_from_names
-from ..delimited import to_numbers
+from ..delimited import Table
+from .joints import read_joints
+from .rows import as_names, from_rows
 from .sequence import KeypointSequence
 
+_AXES = ("x", "y", "likelihood")
 
-def read_deeplabcut(name: str, headers: dict[str, list[str]], rows: list[list[str]]) -> list[KeypointSequence]:
-    """`headers` maps each header row's first cell to the whole row."""
-    columns = [
-        column for column, coordinate in enumerate(headers["coords"]) if coordinate.lower() in ("x", "y", "likelihood")
-    ]
+
+def read_deeplabcut(name: str, table: Table) -> list[KeypointSequence]:
+    headers = {row[0].lower(): row for row in table.above}
+    if not {"bodyparts", "coords"} <= set(headers):
+        raise ValueError("it starts as DeepLabCut's, but lacks a row that starts with bodyparts or coords")
+    if "z" in headers["coords"]:
+        raise ValueError("it holds 3D joints, and lifting needs 2D keypoints in the image")
+    columns = [column for column, axis in enumerate(headers["coords"]) if axis.lower() in _AXES]
     subjects = [headers["individuals"][column] if "individuals" in headers else "" for column in columns]
     parts = [headers["bodyparts"][column] for column in columns]
     # Landmarks that belong to nobody are filed under "single".
     people = [subject for subject in dict.fromkeys(subjects) if subject != "single"]
     joints = list(dict.fromkeys(part for subject, part in zip(subjects, parts, strict=True) if subject in people))
+    if not 0 < len(people) * len(joints) <= len(columns):
+        raise ValueError("its individuals do not have an x and a y for the same body parts")
 
-    keypoints = np.tile(np.array([np.nan, np.nan, 1], np.float32), (len(rows), len(people), len(joints), 1))
-    for column, subject, part, values in zip(columns, subjects, parts, to_numbers(rows, columns).T, strict=True):
+    values = np.full((len(table), len(people), len(joints), 3), np.nan, np.float32)
+    for column, subject, part in zip(columns, subjects, parts, strict=True):
         if subject in people:
-            axis = ("x", "y", "likelihood").index(headers["coords"][column].lower())
-            keypoints[:, people.index(subject), joints.index(part), axis] = values
+            axis = _AXES.index(headers["coords"][column].lower())
+            values[:, people.index(subject), joints.index(part), axis] = table.numbers([column])[:, 0]
+    keypoints, known = read_joints(name, joints, values.reshape(-1, len(joints), 3))
 
-    # Predictions number their frames; the files of labelled images name them.
-    is_video = all(row[0].isdigit() for row in rows)
-    frames = np.array([row[0] for row in rows], int) if is_video else np.arange(len(rows))
-    track_ids = np.tile(np.arange(len(people)), len(rows))
-    flat = keypoints.reshape(-1, len(joints), 3)
-    return [
-        KeypointSequence(name, flat, frames.repeat(len(people)), skeleton_from_names(joints), None, is_video, track_ids)
-    ]
+    # Predictions number their frames; the files of labelled images name them, in one column or in three.
+    if 0 in table.texts:
+        paths = zip(*(as_names(table.column(column)) for column in range(max(columns[0], 1))), strict=True)
+        return from_rows(
+            name,
+            keypoints,
+            {"image": np.array(["/".join(path) for path in paths], object).repeat(len(people))},
+            **known,
+        )
+    fields = {
+        "frame": table.column(0).repeat(len(people)),
+        "track": np.tile(np.arange(len(people), dtype=float), len(table)),
+    }
+    return from_rows(name, keypoints, fields, is_sequence=True, **known)

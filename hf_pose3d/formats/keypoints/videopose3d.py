@@ -6,21 +6,31 @@ import numpy as np
 
 from ...core import get_skeleton
 from ..pickled_npz import read_pickled
-from .sequence import KeypointSequence, stack_people, with_confidences
+from .joints import with_confidences
+from .rows import read_image_size
+from .sequence import KeypointSequence, stack_people
 
 
 def read_custom(path: Path) -> list[KeypointSequence]:
     metadata = read_pickled(path, "metadata")
     if "video_metadata" not in metadata:
         raise ValueError("it is a whole dataset, not a custom file; datasets_scripts/prepare_h36m.py reads Human3.6M")
-    recordings = []
-    for video, takes in read_pickled(path, "positions_2d").items():
-        keypoints, size = with_confidences(takes["custom"][0]), metadata["video_metadata"][video]
+    sequences = []
+    for video, actions in read_pickled(path, "positions_2d").items():
+        keypoints, size = with_confidences(actions["custom"][0]), metadata["video_metadata"][video]
         frames = np.arange(len(keypoints))
-        recordings.append(
-            KeypointSequence(video, keypoints, frames, get_skeleton("coco17"), (size["w"], size["h"]), True, 0 * frames)
+        sequences.append(
+            KeypointSequence(
+                str(video),
+                keypoints,
+                frames,
+                get_skeleton("coco17"),
+                read_image_size(size["w"], size["h"]),
+                True,
+                0 * frames,
+            )
         )
-    return recordings
+    return sequences
 
 
 def read_detections(path: Path) -> list[KeypointSequence]:
@@ -28,4 +38,8 @@ def read_detections(path: Path) -> list[KeypointSequence]:
     by_frame, size = [classes[1] for classes in read_pickled(path, "keypoints")], read_pickled(path, "metadata")
     keypoints = stack_people([with_confidences(person[:2].T) for people in by_frame for person in people])
     frames = np.repeat(np.arange(len(by_frame)), [len(people) for people in by_frame])
-    return [KeypointSequence(path.name, keypoints, frames, get_skeleton("coco17"), (size["w"], size["h"]), True)]
+    return [
+        KeypointSequence(
+            path.name, keypoints, frames, get_skeleton("coco17"), read_image_size(size["w"], size["h"]), True
+        )
+    ]

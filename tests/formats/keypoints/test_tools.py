@@ -125,9 +125,8 @@ def test_the_command_writes_motion(tmp_path, capsys):
     [
         (json.dumps({"people": [{"pose_keypoints_2d": [5] * 75}]}), "--skeleton body25 or body25b.*--image-size"),
         (json.dumps({"instance_info": [{"keypoints": [[0, 0, 0]]}]}), "3D predictions"),
-        ("bodyparts,head,head,sting,sting\ncoords,x,y,x,y\n0,1,2,3,4", r"\(head, sting\) are not those"),
-        ("nose_x,nose_y,nose_z\n1,2,3", "3D column"),
-        ("1,2,3\n4,oops,6\n7,8,9", "data row 2"),
+        ("nose_x,nose_y,nose_z\n1,2,3", "3D joints"),
+        ("1,2,3\n4,oops,6\n7,8,9", "line 2 has 'oops'"),
         ('{"some": "thing"}', "not in the JSON layout"),
         ("", "no rows of numbers"),
         ("[1, 2", "cannot be read"),
