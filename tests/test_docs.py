@@ -1,8 +1,10 @@
 """The manual's examples, run as typed but for the length of training."""
 
 import re
+import runpy
 import shlex
 import subprocess
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -22,9 +24,10 @@ from helpers import (
 )
 from PIL import Image
 
-from hf_pose3d import Camera, EDDForPose3D, EDDImageProcessor, Poses
+from hf_pose3d import Camera, EDDImageProcessor, Poses
 from hf_pose3d.formats.video import write_video
 from hf_pose3d.training.__main__ import main as train
+from hf_pose3d.training.recipe import Recipe
 from hf_pose3d_cli import main
 
 PAGES = [path.relative_to(ROOT).as_posix() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]]
@@ -97,7 +100,17 @@ def test_exporting_and_running_the_file(provide):
 def test_the_commands_from_files_to_the_hub(provide, hub):
     run_commands("docs/fine-tuning.md", provide)
     assert Poses.load("poses.json").num_frames == 10
-    assert EDDForPose3D.from_pretrained("run").config.model_type == "edd"
+    assert {"your-name/my-model", "your-name/my-lifter", "datasets/your-name/my-data"} == set(hub)
+
+
+def test_the_api_page_is_current():
+    page = runpy.run_path(str(ROOT / "docs" / "make_api.py"))["render"]()
+    assert (ROOT / "docs" / "api.md").read_text(encoding="utf-8") == page, "Run: python docs/make_api.py"
+
+
+def test_every_recipe_field_is_described():
+    page = (ROOT / "docs" / "training.md").read_text(encoding="utf-8")
+    assert not [field.name for field in fields(Recipe) if f"`{field.name}`" not in page]
 
 
 def test_links_lead_somewhere():
