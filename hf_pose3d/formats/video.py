@@ -1,27 +1,41 @@
-"""Video files, a frame at a time."""
+"""Video files, a frame at a time, as a player shows them."""
 
 import math
-from collections.abc import Iterable, Iterator
+import warnings
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 
+from ..core.camera import Calibration, Camera, Intrinsics, same_shape
 from .atomic import atomic_output
 
-VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".avi", ".webm"}
-# FFmpeg goes by content, and a playlist named clip.mp4 would make it open other files and addresses.
-_CONTAINERS = {"format_whitelist": "mov,matroska,avi"}
-_SHORTFALL = 0.5  # seconds missing at the end, from which a video counts as cut off
-_MICROSECONDS = 10**6
+# The functions import these, since most work needs no video and PyAV is slow to load.
+if TYPE_CHECKING:
+    from .video_decoding import Decoded, Decoder
+    from .video_filters import Display
+
+VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".wmv", ".flv"}
+VIDEO_SUFFIXES |= {".mts", ".m2ts", ".ts", ".mpg", ".mpeg"}
+_ROUNDING = 1e-6  # seconds
+_READ_AHEAD = 3  # frames
 
 
-class Frame(NamedTuple):
+@dataclass(frozen=True)
+class Frame:
     number: int
     time: float
     image: Image.Image
+    is_cut: bool  # a new shot has begun since the frame before
+    full_image: Callable[[], Image.Image]  # at the video's own size, where `image` is at another
 
 
 def is_video(path: Any) -> bool:
@@ -29,62 +43,101 @@ def is_video(path: Any) -> bool:
 
 
 class VideoReader:
-    """Yields every `stride`th frame from `start` to `end` seconds, as displayed. Frames keep the file's numbers.
+    """Yields every `stride`th frame from `start` to `end` seconds. Frames keep the file's numbers and times.
 
-    Damage ends the iteration, and is then described in `problem`.
+    After the last frame, `problem` describes any part of the range that could not be read.
     """
 
     def __init__(self, path: str | PathLike[str], start: float = 0, end: float | None = None, stride: int = 1) -> None:
-        if stride < 1 or start < 0 or (end is not None and end <= start):
+        if stride < 1 or not 0 <= start < (math.inf if end is None else end):
             raise ValueError("stride must be at least 1, start must not be negative, and end must come after it.")
         self.path, self.start, self.end, self.stride = Path(path), start, math.inf if end is None else end, stride
         self.problem: str | None = None
-        with self._open() as container:
-            stream = container.streams.video[0]
-            self.fps = float(stream.average_rate or stream.guessed_rate or 30)
-            self.duration = _declared_duration(container, stream)
+        self._display: Display | None = None
+        with self._open() as decoder:
+            self.fps, self.duration = decoder.fps, decoder.duration
 
     @property
     def expected_frames(self) -> int | None:
         return math.ceil(max(min(self.end, self.duration) - self.start, 0) * self.fps / self.stride - 0.01) or None
 
+    @property
+    def size(self) -> tuple[int, int]:
+        """(width, height) as displayed."""
+        return self._require_display().size
+
+    def camera(self, intrinsics: Intrinsics | None = None) -> Camera:
+        """The camera of the displayed frames. Intrinsics of stored pixels that are not square are stretched too."""
+        stored = self._require_display().unstretched_size
+        if intrinsics is None or stored == self.size:
+            return Camera.for_image(self.size, intrinsics)
+        own_size = intrinsics.image_size if isinstance(intrinsics, Calibration | Camera) else None
+        if own_size and not same_shape(own_size, stored):
+            return Camera.for_image(self.size, intrinsics)
+        given = Camera.for_image(stored, intrinsics)
+        across, down = self.size[0] / stored[0], self.size[1] / stored[1]
+        fx, fy, cx, cy = (given.intrinsics * (across, down, across, down)).tolist()
+        # Displayed pixels are square, so the right reading is the one that makes fx and fy alike.
+        if abs(math.log(given.fx / given.fy)) < abs(math.log(fx / fy)):
+            return Camera.for_image(self.size, intrinsics)
+        sizes = "{}x{} and displayed at {}x{}".format(*stored, *self.size)
+        warnings.warn(f"{self.path} is stored at {sizes}. The intrinsics were stretched with the frames.", stacklevel=2)
+        return replace(given, fx=fx, fy=fy, cx=cx, cy=cy, width=self.size[0], height=self.size[1])
+
     def __iter__(self) -> Iterator[Frame]:
-        import av
+        return self.frames()
 
-        first_stamp, time, taken = None, -1 / self.fps, 0
-        with self._open() as container:
-            stream = container.streams.video[0]
-            try:
-                for number, frame in enumerate(container.decode(stream)):
-                    first_stamp = (frame.time or 0) if first_stamp is None else first_stamp
-                    stamp = -1 if frame.time is None or container.format.name == "avi" else frame.time - first_stamp
-                    # AVI keeps no presentation times, and time must not stand still.
-                    time = stamp if stamp > time else time + 1 / self.fps
-                    if time >= self.end - 1e-6:
-                        return
-                    if time >= self.start - 1e-6:
-                        if taken % self.stride == 0:
-                            yield Frame(number, time, _as_displayed(frame, stream.sample_aspect_ratio))
-                        taken += 1
-            except av.FFmpegError as error:
-                self.problem = f"it is damaged after {max(time, 0):.1f} s ({error.strerror})"
-                return
-        if time + max(_SHORTFALL, 2 / self.fps) < self.duration:
-            self.problem = f"it is cut off at {max(time, 0):.1f} s of {self.duration:.1f} s"
+    def frames(self, size: tuple[int, int] | None = None) -> Iterator[Frame]:
+        """With each `image` at (width, height). A thread decodes and scales while the caller works."""
+        with self._open() as decoder, closing(self._read(decoder, size)) as frames, ThreadPoolExecutor(1) as thread:
+            pending = deque(thread.submit(next, frames, None) for _ in range(_READ_AHEAD))
+            while frame := pending.popleft().result():
+                pending.append(thread.submit(next, frames, None))
+                yield frame
+            self.problem = ", and ".join(decoder.problems) or None
 
-    def _open(self) -> Any:
-        import av  # in each function, since most work needs no video
+    def _read(self, decoder: Decoder, size: tuple[int, int] | None) -> Generator[Frame]:
+        from .video_filters import deinterlace
 
-        if not self.path.is_file():
-            raise FileNotFoundError(f"There is no file {self.path}.")
-        try:
-            container = av.open(str(self.path.resolve()), container_options=_CONTAINERS)
-        except av.FFmpegError as error:
-            raise ValueError(f"{self.path} is not a readable video; an MP4 that was cut off has no index.") from error
-        if not container.streams.video:
-            container.close()
-            raise ValueError(f"{self.path} has no picture.")
-        return container
+        for (number, time, is_cut), stored in deinterlace(self._take(decoder)):
+            display = self._require_display()
+            image = display.show(stored, size or display.size)
+            full_image = image.copy if image.size == display.size else partial(display.show, stored, display.size)
+            yield Frame(number, time, image, is_cut, full_image)
+
+    def _take(self, decoder: Decoder) -> Iterator[tuple[tuple[int, float, bool], Any]]:
+        """Cuts are looked for in every frame, since those of a long stride have little in common."""
+        from .video_cuts import flag_cuts
+        from .video_filters import Thumbnails
+
+        thumbnail, was_cut = Thumbnails(), False
+        flagged = flag_cuts((decoded, thumbnail(decoded.frame)) for decoded in self._decode(decoder))
+        for index, ((number, time, stored), is_cut) in enumerate(flagged):
+            was_cut |= is_cut
+            if index % self.stride == 0:
+                yield (number, time, was_cut), stored
+                was_cut = False
+
+    def _decode(self, decoder: Decoder) -> Iterator[Decoded]:
+        from .video_filters import Display
+
+        for decoded in decoder.frames(self.start - _ROUNDING, self.end - _ROUNDING):
+            self._display = self._display or Display(decoded.frame, decoder.pixel_aspect)
+            yield decoded
+
+    def _require_display(self) -> Display:
+        if self._display is None:
+            with self._open() as decoder:
+                next(self._decode(decoder), None)
+            if self._display is None:
+                cause = ", and ".join(decoder.problems) or "the time range is past its end"
+                raise ValueError(f"{self.path} has no frame to read: {cause}.")
+        return self._display
+
+    def _open(self) -> closing[Decoder]:
+        from .video_decoding import Decoder
+
+        return closing(Decoder(self.path))
 
 
 def write_video(images: Iterable[tuple[float, Image.Image]], path: Path, fps: float) -> None:
@@ -102,18 +155,3 @@ def write_video(images: Iterable[tuple[float, Image.Image]], path: Path, fps: fl
             frame.pts, frame.time_base = round(time / tick), tick
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
-
-
-def _declared_duration(container: Any, stream: Any) -> float:
-    """The picture's own: the container's may be that of a longer sound track. 0 if it is not known."""
-    if container.format.name == "avi" and stream.average_rate:
-        return float(stream.frames / stream.average_rate)
-    if stream.duration:
-        return float(stream.duration * stream.time_base)
-    return (container.duration or 0) / _MICROSECONDS if len(container.streams) == 1 else 0
-
-
-def _as_displayed(frame: Any, pixel_aspect: Fraction | None) -> Image.Image:
-    # Eight times as fast as `to_image`.
-    image = Image.fromarray(frame.to_ndarray(format="rgb24", width=round(frame.width * (pixel_aspect or 1))))
-    return image.rotate(frame.rotation, expand=True) if frame.rotation else image

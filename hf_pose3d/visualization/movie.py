@@ -30,7 +30,7 @@ def write_movie(poses: Poses, path: Path) -> None:
         if is_video(name) and Path(name).is_file():
             start, end = poses.time.min(), poses.time.max() + 1e-4
             yield from (
-                (number, time - start, image) for number, time, image in VideoReader(name, start, end, frames.step)
+                (frame.number, frame.time - start, frame.image) for frame in VideoReader(name, start, end, frames.step)
             )
         else:
             yield from ((number, index / fps, None) for index, number in enumerate(frames))
