@@ -62,6 +62,7 @@ def _lift(parser: Parser) -> None:
     parser.add_argument("--fps", type=float, help="the frame rate; 30 if the input does not say")
     parser.add_argument("--sequence", action=argparse.BooleanOptionalAction, help="whether the images are one clip")
     parser.add_argument("--min-confidence", type=float, metavar="0..1", help="weaker joints count as missing (0.1)")
+    parser.add_argument("--no-check", dest="check", action="store_false", help="lift even what seems to be no person")
     _add_model_options(parser)
     _add_result_options(parser)
 
@@ -105,7 +106,8 @@ def _add_machine_options(parser: Parser) -> None:
 
 
 def _add_model_options(parser: Parser) -> None:
-    parser.add_argument("--intrinsics", type=numbers, metavar="FX,FY,CX,CY", help="in pixels; assumed if not given")
+    meaning = "in pixels, or a calibration file from OpenCV or Pose2Sim; otherwise from EXIF, or assumed"
+    parser.add_argument("--intrinsics", type=_numbers_or_file, metavar="FX,FY,CX,CY|FILE", help=meaning)
     _add_machine_options(parser)
 
 
@@ -131,6 +133,13 @@ def numbers(text: str) -> list[float]:
     if not all(map(math.isfinite, values)):
         raise ValueError(text)
     return values
+
+
+def _numbers_or_file(text: str) -> list[float] | str:
+    try:
+        return numbers(text)
+    except ValueError:
+        return text
 
 
 def _available_device(name: str) -> str:

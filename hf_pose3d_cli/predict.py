@@ -15,7 +15,7 @@ from tqdm import tqdm
 from hf_pose3d import Poses, get_skeleton
 from hf_pose3d.formats.video import is_video
 from hf_pose3d.inference import EDDEstimator, EstimationOptions, Estimator, TopDownPose3D
-from hf_pose3d.inference.inputs import photos_in
+from hf_pose3d.inference.inputs import name_of, photos_in
 
 from .results import check_outputs, describe, options_from, run_and_save, save_all
 
@@ -26,14 +26,14 @@ def run(args: argparse.Namespace) -> int:
     if args.example:
         inputs.append(str(files("hf_pose3d") / "example.jpg"))
     _check_arguments(args, inputs, options)
-    check_outputs(args, inputs, "video" if is_video(inputs[0]) else "photo" if len(inputs) == 1 else "photos")
+    check_outputs(args, inputs, "video" if is_video(name_of(inputs[0])) else "photo" if len(inputs) == 1 else "photos")
     processes = PartialState(cpu=args.device == "cpu" or parse_flag_from_env("ACCELERATE_USE_CPU"))
     estimator = _load_estimator(args, args.device or processes.device)
     estimator.check_options(options)
     target = get_skeleton(args.skeleton or estimator.skeleton)
     estimator.skeleton.require_joints_for(target)
 
-    if is_video(inputs[0]):
+    if is_video(name_of(inputs[0])):
         if processes.num_processes > 1:
             raise ValueError("A video is tracked by one process. Run this without accelerate launch.")
         return run_and_save(lambda: estimator.run(inputs[0], options), Path(inputs[0]).name, args, target)
@@ -66,7 +66,7 @@ def _estimate_photos(
             progress.write(f"{Path(poses.sources[0].name).name}: {describe(poses)}")
     by_name = {poses.sources[0].name: poses for poses in gather_object(done)}
     processes.destroy_process_group()
-    return [by_name[photo] for photo in photos if photo in by_name]
+    return [by_name[name] for name in map(name_of, photos) if name in by_name]
 
 
 def _load_estimator(args: argparse.Namespace, device: Any) -> Estimator:
@@ -81,7 +81,7 @@ def _check_arguments(args: argparse.Namespace, inputs: list[str], options: Estim
         raise ValueError("Name a photo, a folder or a video, or try --example.")
     if any(map(is_video, inputs)) and len(inputs) > 1:
         raise ValueError("Give one video at a time, with no photos.")
-    if not is_video(inputs[0]) and (options.tracks or options.has_span or options.batch_size):
+    if not is_video(name_of(inputs[0])) and (options.tracks or options.has_span or options.batch_size):
         raise ValueError("--track, --start, --end, --stride and --batch-size are for a video.")
     if (args.boxes or args.detector) and not args.keypoint_model:
         raise ValueError("--box and --detector go with --keypoint-model.")

@@ -60,7 +60,8 @@ def save_all(poses: Poses, args: argparse.Namespace, target: Skeleton | None = N
 def describe(poses: Poses) -> str:
     if not len(poses):
         return "nobody in view"
-    focal = " (focal length assumed)" if poses.sources[0].camera.assumed else ""
+    camera = poses.sources[0].camera
+    focal = " (focal length assumed)" if camera.assumed else " (focal length from EXIF)" if camera.from_exif else ""
     distances = np.linalg.norm(poses.root, axis=1)
     if tracks := poses.tracks():
         lines = (

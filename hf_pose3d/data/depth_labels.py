@@ -26,8 +26,7 @@ class DepthLabeller:
 
         Joints that the lifter does not know, and people with too few joints, are NaN.
         """
-        intrinsics = camera.intrinsics
-        poses = self.lift(pixels, skeleton=skeleton, image_size=camera.image_size, intrinsics=intrinsics)
+        poses = self.lift(pixels, skeleton=skeleton, intrinsics=camera, check=False)
         points = camera.back_project(poses.keypoints_2d, poses.keypoints_3d[..., 2] + poses.root[:, 2:])
         points[(poses.keypoint_scores > 0).sum(1) < MIN_JOINTS_TO_LIFT] = np.nan
         return self.skeleton.convert(points, skeleton)

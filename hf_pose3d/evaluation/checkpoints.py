@@ -92,7 +92,7 @@ def _clips(lift: Any, dataset: Dataset, protocol: str, with_true_root: bool) -> 
         options = {"image_size": row["image_size"], "intrinsics": row["intrinsics"], "fps": fps, "smooth": False}
         if with_true_root:
             options["root_depths"] = skeleton.origin(row["keypoints_3d"].reshape(truth.shape))[:, 0, 2]
-        predicted = lift(pixels, skeleton=skeleton, **options).to_skeleton(skeleton).keypoints_3d
+        predicted = lift(pixels, skeleton=skeleton, check=False, **options).to_skeleton(skeleton).keypoints_3d
         truth = np.where(scored_frames(row, len(truth))[:, None, None], truth - skeleton.origin(truth), np.nan)
         yield Clip(str(row["group"]), predicted, truth, fps is not None)
 

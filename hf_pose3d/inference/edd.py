@@ -83,6 +83,8 @@ class EDDEstimator(ModelRunner, Estimator):
                     poses = refine_small_people(poses, photo.image, scale, self.crop_refinement, self._in_crop)
                 poses = replace(poses, sources=(Source(photo.name, photo.camera),))
                 poses = poses[poses.scores > threshold][: self.processor.max_people]
+                if photo.camera.distortion or photo.camera.fisheye:
+                    poses = _on_rays(poses, _depths(poses))
                 results.append(self.with_lifted_depth(poses, share))
         return results
 
@@ -90,18 +92,14 @@ class EDDEstimator(ModelRunner, Estimator):
         """One image's poses, each joint moved along its ray `share` of the way to the lifter's depth for it."""
         if not (share and len(poses) and self._can_lift() and self.depth_lifter):
             return poses
-        camera, skeleton = poses.camera, poses.skeleton
-        layout = LiftingOptions(skeleton=skeleton, image_size=camera.image_size, intrinsics=camera.intrinsics)
         # Inferred joints go in too: a limit on the confidence would make depths jump in a video.
+        layout = LiftingOptions(skeleton=poses.skeleton, intrinsics=poses.camera)
         lifted = self.depth_lifter.lift_rows(poses.keypoints_2d, layout)
-        own = poses.keypoints_3d[..., 2] + poses.root[:, 2:]
-        shifts = lifted.skeleton.convert(lifted.keypoints_3d + lifted.root[:, None], skeleton)[..., 2] - own
+        shifts = lifted.skeleton.convert(_depths(lifted)[..., None], poses.skeleton)[..., 0] - _depths(poses)
         # A joint that the lifter lacks, such as a toe, moves with its parent.
-        for parent, child in skeleton.bones:
+        for parent, child in poses.skeleton.bones:
             np.copyto(shifts[:, child], shifts[:, parent], where=np.isnan(shifts[:, child]))
-        points = camera.back_project(poses.keypoints_2d, np.maximum(own + share * shifts, NEAREST_DEPTH))
-        root = skeleton.origin(points)
-        return replace(poses, keypoints_3d=points - root, root=root[:, 0])
+        return _on_rays(poses, _depths(poses) + share * shifts)
 
     def _can_lift(self) -> bool:
         """Whether the skeleton has all of the depth lifter's joints. The bundled lifter is loaded if none was named."""
@@ -120,3 +118,14 @@ class EDDEstimator(ModelRunner, Estimator):
     def _in_crop(self, crop: Image.Image, scale: float, intrinsics: np.ndarray) -> Poses:
         inputs = self.processor(crop, size={"longest_edge": round(scale * max(crop.size))}, return_tensors="pt")
         return self._candidates(inputs, [Camera.for_image(crop.size, intrinsics)])[0]
+
+
+def _depths(poses: Poses) -> np.ndarray:
+    return poses.keypoints_3d[..., 2] + poses.root[:, 2:]
+
+
+def _on_rays(poses: Poses, depths: np.ndarray) -> Poses:
+    """Each joint at its depth on the ray through its pixel."""
+    points = poses.camera.back_project(poses.keypoints_2d, np.maximum(depths, NEAREST_DEPTH))
+    root = poses.skeleton.origin(points)
+    return replace(poses, keypoints_3d=points - root, root=root[:, 0])

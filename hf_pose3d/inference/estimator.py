@@ -1,7 +1,7 @@
 """The interface of every way from an image to 3D poses, and the kinds of input that it serves."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from itertools import batched
 from os import PathLike
 from pathlib import Path
@@ -12,7 +12,7 @@ from torch.utils.data import Dataset
 
 from ..core import Poses, Skeleton
 from ..formats.video import is_video
-from .inputs import Photo, in_threads, photos_in, read_photo
+from .inputs import Photo, in_threads, name_of, photos_in, read_photo
 from .motion_steps import apply_motion_steps
 from .options import EstimationOptions
 from .video import estimate_live, estimate_video
@@ -44,7 +44,7 @@ class Estimator(ABC):
     def run(self, images: Any, options: EstimationOptions) -> Any:
         """`Poses` for a photo, a folder or a video; a list for a list; an iterator for any other iterable."""
         self.check_options(options)
-        if is_video(images):
+        if isinstance(images, str | PathLike) and is_video(name_of(images)):
             return estimate_video(self, images, options)
         if options.has_span:
             raise ValueError("start, end and stride are for a video file.")
@@ -69,9 +69,12 @@ class Estimator(ABC):
         self, photos: Any, options: EstimationOptions, on_error: Callable[[Exception], None] | None = None
     ) -> Iterator[Poses]:
         """The model's own output for each photo or frame."""
+        sizes: set[tuple[int, int]] = set()
 
         def prepare(batch: Sequence[Any]) -> Any:
-            return self.prepare([read_photo(photo, options.intrinsics) for photo in batch], options)
+            read = [read_photo(photo, options.intrinsics) for photo in batch]
+            sizes.update(photo.camera.image_size for photo in read)
+            return self.prepare(read, options)
 
         threads = options.num_workers
         if threads is None:
@@ -85,8 +88,9 @@ class Estimator(ABC):
                     raise
                 on_error(error)
             else:
+                options.check_image_sizes(sizes)
                 yield from self.estimate(prepared, options)
 
 
 def _is_one_photo(value: Any) -> bool:
-    return isinstance(value, str | bytes | dict) or hasattr(value, "ndim")
+    return isinstance(value, str | bytes | Mapping) or hasattr(value, "ndim")

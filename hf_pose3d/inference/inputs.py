@@ -1,23 +1,31 @@
 """Whatever a user calls a photo, as an image with its name and its camera."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from http.client import HTTPException
 from itertools import islice
 from os import PathLike, fspath
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from textwrap import shorten
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import urlopen
 
 from PIL import Image
 
 from ..core import Camera
 from ..core.errors import note
-from ..core.images import to_rgb
+from ..core.images import photo_camera, to_rgb
 from ..formats.atomic import is_result
 from ..formats.images import list_photos, read_image
 from ..formats.video import is_video
+
+MAX_DOWNLOAD_BYTES = 500_000_000
+_TIMEOUT = 30  # seconds without an answer
 
 
 @dataclass(frozen=True)
@@ -28,12 +36,45 @@ class Photo:
 
 
 def read_photo(source: Any, intrinsics: Any = None) -> Photo:
-    """From a path, a PIL image or an array."""
+    """From a path, a URL, a PIL image, an array, or a dataset's row with an `image`."""
+    if isinstance(source, Mapping) and "image" in source:
+        source = source["image"]
     if isinstance(source, Photo):
         return source
-    name = fspath(source) if isinstance(source, str | PathLike) else ""
-    image = read_image(name) if name else to_rgb(source)
-    return Photo(name, image, Camera.for_image(image.size, intrinsics))
+    if isinstance(source, str | PathLike):
+        with local_file(source) as path:
+            name, image = name_of(source), read_image(path)
+    else:
+        name, image = "", to_rgb(source)
+    return Photo(name, image, photo_camera(image, intrinsics))
+
+
+def is_url(source: Any) -> bool:
+    return isinstance(source, str) and source.lower().startswith(("http://", "https://"))
+
+
+def name_of(source: str | PathLike[str]) -> str:
+    """A URL loses its query, which may hold a key."""
+    return urlsplit(str(source))._replace(query="", fragment="").geturl() if is_url(source) else fspath(source)
+
+
+@contextmanager
+def local_file(source: str | PathLike[str]) -> Iterator[Path]:
+    """A path as it is, or a temporary download of a URL."""
+    if not is_url(source):
+        yield Path(source)
+        return
+    with TemporaryDirectory() as folder:
+        path = Path(folder, Path(name_of(source)).name[-100:])
+        try:
+            with urlopen(str(source), timeout=_TIMEOUT) as response, path.open("wb") as file:
+                while chunk := response.read(2**20):
+                    if file.tell() + len(chunk) > MAX_DOWNLOAD_BYTES:
+                        raise OSError(f"it is over {MAX_DOWNLOAD_BYTES // 10**6} MB; save it to a file first")
+                    file.write(chunk)
+        except (OSError, HTTPException) as error:
+            raise OSError(f"{name_of(source)} could not be downloaded: {error}") from error
+        yield path
 
 
 def photos_in(folder: str | PathLike[str]) -> list[Path]:

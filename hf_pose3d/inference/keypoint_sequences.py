@@ -23,6 +23,7 @@ _SAME_RATE = 0.05  # a share; webcams and rounded times stray this far from thei
 
 def lift_sequences(lifter: Lifter, sequences: Sequence[KeypointSequence], options: LiftingOptions, name: str) -> Poses:
     """The model's own output, tracked where it is a clip."""
+    options.check_image_sizes({sequence.image_size for sequence in sequences})
     for sentence in dict.fromkeys(sentence for sequence in sequences for sentence in sequence.notes):
         note(sentence)
     if options.fps is None and any(sequence.is_sequence and sequence.times is None for sequence in sequences):

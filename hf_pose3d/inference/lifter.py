@@ -1,22 +1,28 @@
 """2D keypoints to 3D poses."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from os import PathLike
 from typing import Any, Self
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
+from torch.utils.data import Dataset
 
-from ..core import Poses, Skeleton
+from ..checkpoints import checkpoint_path
+from ..core import Poses, Skeleton, Source
+from ..core.errors import note
 from ..core.poses import COLUMNS
-from ..formats.keypoints import load_keypoints
+from ..formats.keypoints import KeypointSequence, load_keypoints
 from ..models.dcgct.windows import NO_FRAME, window_frames
 from ..runtimes import RUNTIMES
 from .keypoint_sequences import lift_sequences
 from .loading import DEFAULT_LIFTER, DEFAULT_SEQUENCE_LIFTER
 from .motion_steps import apply_motion_steps
 from .options import LiftingOptions
+from .plausibility import ENOUGH_POSES, Doubt, find_doubt
 from .runner import ModelRunner, Runtime
 
 _BATCH_SIZE = 1024
@@ -67,13 +73,18 @@ class Lifter(ModelRunner):
         """A file's or a folder's people, or one row for each row of an array."""
         if isinstance(keypoints, str | PathLike):
             sequences = load_keypoints(keypoints, options.skeleton, options.image_size, options.fps, options.sequence)
-            poses = lift_sequences(self, sequences, options, str(keypoints))
-        elif options.fps is None:
-            poses = self.lift_rows(_as_rows(keypoints), options)
+            if options.check:
+                _check_file(sequences, options, str(keypoints))
+            return apply_motion_steps(lift_sequences(self, sequences, options, str(keypoints)), options)
+        frames = np.arange(len(rows := _as_rows(keypoints)))
+        if options.fps is None:
+            poses = self.lift_rows(rows, options)
         else:
-            frames = np.arange(len(rows := _as_rows(keypoints)))
             poses = self.for_sequences.lift_rows(rows, options, frames)
             poses = replace(poses, time=frames / options.fps, track_id=np.zeros(len(rows)))
+        sizes = np.broadcast_to(poses.camera.image_size, (len(rows), 2))
+        if options.check and len(rows) >= ENOUGH_POSES and (doubt := _doubt_about(rows, sizes, options)):
+            note(f"In these keypoints, {doubt.reason}.")
         return apply_motion_steps(poses, options)
 
     def lift_rows(self, rows: np.ndarray, options: LiftingOptions, frames: np.ndarray | None = None) -> Poses:
@@ -119,6 +130,7 @@ class Lifter(ModelRunner):
         pixels, confidences, camera = self.processor.read(
             used, options.skeleton, options.image_size, options.intrinsics
         )
+        pixels = camera.undistort(pixels).astype(np.float32, copy=False)
         with_blank = np.concatenate([pixels[:, 0], np.full((1, *pixels.shape[2:]), np.nan, np.float32)])
         features, rotation = self.processor.normalize(
             with_blank[np.maximum(windows - first, -1)], camera.intrinsics, np.array(camera.image_size)
@@ -129,12 +141,39 @@ class Lifter(ModelRunner):
         if len(windows):
             inputs = {name: torch.from_numpy(values).to(self.model.device) for name, values in features.items()}
             predicted = self.runner(**inputs, flip_average=options.flip_average).poses
-        own = centres - first, 0
-        return self.processor.to_poses(predicted, rotation, pixels[own], confidences[own], camera)
+        own, pinhole = (centres - first, 0), replace(camera, distortion=(), fisheye=False)
+        poses = self.processor.to_poses(predicted, rotation, pixels[own], confidences[own], pinhole)
+        return replace(
+            poses, keypoints_2d=camera.distort(poses.keypoints_2d), sources=(Source("", camera, len(poses)),)
+        )
 
 
-def _as_rows(keypoints: ArrayLike) -> np.ndarray:
-    rows = np.asarray(keypoints, np.float32)
+@cache
+def _bundled_lifter() -> Lifter:
+    return Lifter.load(checkpoint_path(DEFAULT_LIFTER), "cpu")
+
+
+def _doubt_about(keypoints: np.ndarray, sizes: np.ndarray, options: LiftingOptions) -> Doubt | None:
+    def judge(pixels: np.ndarray, skeleton: Skeleton) -> Poses:
+        layout = LiftingOptions(skeleton=skeleton, image_size=sizes.max(0), intrinsics=options.intrinsics)
+        return _bundled_lifter().lift_rows(pixels, layout)
+
+    return find_doubt(keypoints, sizes, options, judge)
+
+
+def _check_file(sequences: Sequence[KeypointSequence], options: LiftingOptions, name: str) -> None:
+    for skeleton in dict.fromkeys(own.skeleton for own in sequences if len(own.keypoints)):
+        group = [own for own in sequences if own.skeleton == skeleton]
+        keypoints = np.concatenate([own.keypoints for own in group])
+        sizes = np.repeat([own.image_size for own in group], [len(own.keypoints) for own in group], 0).astype(int)
+        if doubt := _doubt_about(keypoints, sizes, replace(options, skeleton=skeleton)):
+            if doubt.is_certain:
+                raise ValueError(f"In {name}, {doubt.reason}. If the file is right as it is, give --no-check.")
+            note(f"In {name}, {doubt.reason}.")
+
+
+def _as_rows(keypoints: Any) -> np.ndarray:
+    rows = np.asarray(list(keypoints) if isinstance(keypoints, Iterator | Dataset) else keypoints, np.float32)
     if rows.ndim not in (2, 3) or rows.shape[-1] not in (2, 3):
         raise ValueError(
             f"keypoints must have shape (N, joints, 2), or (N, joints, 3) with confidences; got {rows.shape}."

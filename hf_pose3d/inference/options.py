@@ -2,12 +2,15 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core import Camera, SkeletonLike
+from ..core.camera import Calibration
+from ..formats.calibration import read_calibration
 from ..motion.body import check_height
 from ..motion.smoothing import DEFAULT_CUTOFF, check_cutoff
 
@@ -47,10 +50,19 @@ class _ModelOptions(MotionOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        Camera.for_image((1, 1), self.intrinsics)
+        if isinstance(self.intrinsics, str | PathLike):
+            object.__setattr__(self, "intrinsics", read_calibration(self.intrinsics))
+        elif not isinstance(self.intrinsics, Calibration | Camera):
+            Camera.for_image((1, 1), self.intrinsics)
         check_range("fps", self.fps, *FPS_RANGE)
         check_range("batch_size", self.batch_size, 1, 10**9)
         check_range("num_workers", self.num_workers, 0, 256)
+
+    def check_image_sizes(self, sizes: Collection[tuple[int, int]]) -> None:
+        """Intrinsics are in pixels, so they hold for one image size. A calibration that gives its size is scaled."""
+        if self.intrinsics is not None and len(sizes) > 1 and not getattr(self.intrinsics, "image_size", None):
+            listed = " and ".join(f"{width}x{height}" for width, height in sorted(sizes)[:2])
+            raise ValueError(f"One set of intrinsics cannot fit images of both {listed}. Give each size on its own.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +71,8 @@ class EstimationOptions(_ModelOptions):
 
     Attributes:
         threshold: The score above which a person is reported; by default the checkpoint's own.
-        intrinsics: (fx, fy, cx, cy) in pixels of the image as displayed; assumed if not given.
+        intrinsics: (fx, fy, cx, cy) in pixels of the image as displayed, or the path of a calibration file. By default
+            a photo's EXIF gives the focal length, or else it is assumed.
         size: The size at which the model sees an image, as the image processor takes it, or the longer side alone.
             The image is then seen once, with no crop refinement.
         lifted_share: How much of each depth comes from the depth lifter, from 0 to 1; by default the checkpoint's own.
@@ -102,10 +115,12 @@ class LiftingOptions(_ModelOptions):
     Attributes:
         skeleton: The order of the joints.
         image_size: (width, height) of the images that the keypoints are pixels of.
-        intrinsics: (fx, fy, cx, cy); assumed if not given.
+        intrinsics: (fx, fy, cx, cy), or the path of a calibration file; assumed if not given.
         fps: Makes an array's rows one person's consecutive frames. Without it they are independent poses.
         sequence: Whether a file's images are one clip, where that should not be guessed.
         min_confidence: Joints with a lower confidence count as missing.
+        check: Whether to make sure that the keypoints can be people. A file that cannot is refused, and an array
+            gets a warning.
         flip_average: Whether to average with the prediction for the mirror image.
         root_depths: (N,) true depths in metres for a model with refinement, which otherwise estimates them.
         batch_size: Poses in a pass of the model.
@@ -115,11 +130,14 @@ class LiftingOptions(_ModelOptions):
     image_size: Sequence[int] | None = None
     sequence: bool | None = None
     min_confidence: float = 0.1
+    check: bool = True
     flip_average: bool = True
     root_depths: ArrayLike | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.image_size is None:
+            object.__setattr__(self, "image_size", getattr(self.intrinsics, "image_size", None))
         check_range("min_confidence", self.min_confidence, 0, 1)
 
 

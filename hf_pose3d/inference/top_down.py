@@ -68,9 +68,7 @@ class TopDownPose3D(Estimator):
         else:
             boxes = np.asarray(options.boxes)
             scores = np.ones(len(boxes))
-        layout = LiftingOptions(
-            skeleton=self.keypoint_skeleton, image_size=photo.image.size, intrinsics=photo.camera.intrinsics
-        )
+        layout = LiftingOptions(skeleton=self.keypoint_skeleton, intrinsics=photo.camera)
         poses = self.lifter.lift_rows(self._find_joints(photo.image, boxes), layout)
         source = Source(photo.name, photo.camera)
         return replace(poses, scores=scores * (poses.scores > 0), frame=np.zeros(len(poses)), sources=(source,))
