@@ -4,10 +4,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import torch
 from PIL import Image
 from scipy.optimize import linear_sum_assignment
+from transformers import PreTrainedConfig
 
-from ..checkpoints import resolve_checkpoint
 from ..core import Poses
 from ..data import ImageAugmentation, ImageSamples, open_images
 from ..data.schemas import skeleton_of
@@ -27,8 +28,6 @@ _PROCESSOR_FIELDS = {
     "max_people",
     "threshold",
     "large_size",
-    "closer_look",
-    "lifted_share",
     "rescore",
     "image_mean",
     "image_std",
@@ -43,7 +42,9 @@ def edd_task(recipe: Recipe, stored: StoredSettings | None = None) -> Task:
     settings: dict[str, Any] = {}
     if recipe.model:
         model = load_starting_model(EDDForPose3D, recipe, stored)
-        settings = stored.processor if stored else _inherited_settings(recipe.model)
+        settings = stored.processor if stored else EDDImageProcessor.from_pretrained(recipe.model).to_dict()
+        if recipe.backbone and not stored and _is_other_kind(recipe.backbone, model):
+            model = model.with_backbone(recipe.backbone)
     else:
         config = build_checked(EDDConfig, recipe.config, "config")
         with_backbone = EDDForPose3D.from_pretrained_backbone
@@ -52,6 +53,8 @@ def edd_task(recipe: Recipe, stored: StoredSettings | None = None) -> Task:
     skeleton = choose_skeleton(recipe, model.model.skeleton, train)
     model = model.with_skeleton(skeleton)
     model.model.encoder.to(memory_format=model.model.encoder.memory_format)
+    if not torch.accelerator.is_available():  # a CPU's fused attention has a very slow backward pass
+        model.model.encoder.backbone.set_attn_implementation("eager")
     settings |= recipe.processor | {"skeleton": skeleton}
     processor = EDDImageProcessor(**settings)
     if model.config.direct_3d and processor.depth_axis != "optical":
@@ -68,12 +71,15 @@ def edd_task(recipe: Recipe, stored: StoredSettings | None = None) -> Task:
         lambda metrics: -metrics["ap"],
         partial(_draw, held_out or samples),
         [*train, *validation],
+        samples.prepare,
     )
 
 
-def _inherited_settings(checkpoint: str) -> dict[str, Any]:
-    # The bundled lifter would dilute what the new data teaches of depth.
-    return EDDImageProcessor.from_pretrained(resolve_checkpoint(checkpoint)).to_dict() | {"lifted_share": 0}
+def _is_other_kind(backbone: str, model: EDDForPose3D) -> bool:
+    """A later stage keeps the backbone that it has trained. timm's and DETR's are ResNets."""
+    fields, _ = PreTrainedConfig.get_config_dict(backbone)
+    kind = fields.get("model_type", "resnet").replace("detr", "resnet")
+    return kind != model.config.backbone_config.model_type
 
 
 def _predict(model: EDDForPose3D, samples: ImageSamples, image: Image.Image, intrinsics: Any) -> Poses:

@@ -9,29 +9,50 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..models.kernels import Linear
+from ..models.kernels import Linear, has_fast_bf16
 from .recipe import Recipe
 
 _MUON_MIN_SIZE = 24  # narrower matrices are input and output layers, which orthogonalised updates do not suit
 
 
 class _Muon(torch.optim.Muon):
-    """torch's Muon takes only matrices, so it is given each convolution's kernels as a view with one row apiece."""
+    """torch's Muon takes only matrices and always works in bfloat16, which some processors run a hundred times slower.
+
+    This one takes convolutions too, chooses the precision by the device, and treats equal shapes as one batch.
+    """
 
     def __init__(self, groups: list[dict]) -> None:
-        self._views = {weight: _as_rows(weight.detach()) for group in groups for weight in group["params"]}
-        flat_groups = [group | {"params": [self._views[weight] for weight in group["params"]]} for group in groups]
-        super().__init__(flat_groups, adjust_lr_fn="match_rms_adamw")
+        torch.optim.Optimizer.__init__(self, groups, torch.optim.Muon([torch.zeros(1, 1)]).defaults)
 
-    def step(self, closure: Any = None) -> Any:
-        for weight, view in self._views.items():
-            view.data = _as_rows(weight.detach())  # moving a model, as Accelerate may, gives its weights new memory
-            view.grad = None if weight.grad is None else _as_rows(weight.grad)
-        return super().step(closure)
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> None:
+        by_shape = defaultdict(list)
+        for group in self.param_groups:
+            for weight in (weight for weight in group["params"] if weight.grad is not None):
+                gradient = _as_rows(weight.grad)
+                if not (state := self.state[weight]):
+                    state["momentum_buffer"] = torch.zeros_like(gradient)
+                momentum = state["momentum_buffer"].lerp_(gradient, 1 - group["momentum"])
+                by_shape[gradient.shape].append((weight, group, gradient.lerp(momentum, group["momentum"])))
+        for shape, members in by_shape.items():
+            updates = _orthogonalised(torch.stack([update for *_, update in members]), self.defaults)
+            for (weight, group, _), update in zip(members, updates, strict=True):
+                weight.mul_(1 - group["lr"] * group["weight_decay"])
+                # This gives the update the size of AdamW's, so that one rate serves both.
+                _as_rows(weight).sub_(update, alpha=0.2 * math.sqrt(max(shape)) * group["lr"])
 
-    def zero_grad(self, set_to_none: bool = True) -> None:
-        for weight, view in self._views.items():
-            weight.grad = view.grad = None
+
+def _orthogonalised(updates: Tensor, settings: dict[str, Any]) -> Tensor:
+    """Newton-Schulz steps, which bring the singular values of a batch of matrices near 1."""
+    if updates.shape[1] > updates.shape[2]:
+        return _orthogonalised(updates.mT, settings).mT
+    a, b, c = settings["ns_coefficients"]
+    updates = updates / updates.norm(dim=(1, 2), keepdim=True).clamp(min=settings["eps"])
+    updates = updates.bfloat16() if has_fast_bf16(updates.device) else updates
+    for _ in range(settings["ns_steps"]):
+        gram = updates @ updates.mT
+        updates = torch.baddbmm(updates, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), updates, beta=a)
+    return updates
 
 
 def _as_rows(weight: Tensor) -> Tensor:

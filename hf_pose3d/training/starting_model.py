@@ -10,7 +10,13 @@ from ..checkpoints import load_config, resolve_checkpoint
 from ..models.mixins import Origin
 from .recipe import Recipe, build_checked
 
-_NEW_PARTS = ("embeddings.sequence.", "embeddings.fusion.", "refinement.", "model.pose_layers.")
+_NEW_PARTS = (
+    "embeddings.sequence.",
+    "embeddings.fusion.",
+    "refinement.",
+    "model.pose_layers.",
+    "joint_decoder.layers.",
+)
 
 
 class StoredSettings(NamedTuple):
@@ -37,7 +43,7 @@ def load_starting_model(model_class: Any, recipe: Recipe, stored: StoredSettings
         path, config=config, dtype=torch.float32, ignore_mismatched_sizes=True, output_loading_info=True
     )
     # A single-frame model may gain the video embedding (Fig. 4 of its paper) or the refinement module, and
-    # EDD more pose layers.
+    # EDD more layers in either decoder.
     missing = [key for key in report["missing_keys"] if not key.startswith(_NEW_PARTS)]
     if misfits := [*missing, *report["unexpected_keys"], *report["mismatched_keys"]]:
         raise ValueError(f"The recipe's config does not fit the weights of {recipe.model}, such as {misfits[0]}.")

@@ -14,6 +14,8 @@ from hf_pose3d.data import (
     open_sequences,
 )
 from hf_pose3d.data.batches import Samples, StepBatches, batch_shares
+from hf_pose3d.data.canvases import Look, Tile, pack, paint
+from hf_pose3d.data.schemas import IMAGES, rows_to_dataset
 
 
 def lifter(**fields):
@@ -82,6 +84,59 @@ def test_interrupted_windows_are_of_every_kind_and_keep_a_pose(rng):
     assert (frames[:, :14].all(1) & ~frames[:, 14:].any(1)).any() and (seen.any(1).sum(1) >= 10).all()
 
 
+def painted(tiles, look=None):
+    pictures, _ = paint(pack([tiles], [look or Look()]), tiles[-1].box[2:].tolist())
+    return 255 * pictures[0].permute(1, 2, 0).numpy()
+
+
+def augmented(augmentation, image, people, side, rng):
+    tile = Tile(image, *augmentation.draw_view(image.size, people.boxes, np.array([0, 0, side, side]), rng))
+    return painted([tile]), people.transformed(tile.affine, BODY)
+
+
+def test_tiles_are_warped_as_pillow_warps_them(rng):
+    tiles = []
+    for box, size in [((0, 0, 20, 48), (40, 30)), ((20, 0, 64, 48), (25, 60))]:
+        image = Image.fromarray(rng.integers(0, 255, (*size[::-1], 3), np.uint8))
+        tiles.append(
+            Tile(image, np.column_stack([rng.normal(0, 0.3, (2, 2)) + 1.4 * np.eye(2), box[:2]]), np.array(box))
+        )
+    found = painted(tiles, Look(fill=(0, 0, 1)))
+    for image, affine, (left, _, right, _) in tiles:
+        inverse = np.linalg.inv(np.vstack([affine, [0, 0, 1]]))[:2].ravel().tolist()
+        expected = image.transform(
+            (64, 48), Image.Transform.AFFINE, inverse, Image.Resampling.BILINEAR, fillcolor="blue"
+        )
+        np.testing.assert_allclose(found[:, left:right], np.asarray(expected)[:, left:right], atol=1.01)
+
+
+def test_a_mosaic_of_turned_tiles_shows_each_joint_where_its_label_says(tmp_path, rng):
+    image, entry = scene(random_people(1, rng, 0, (3, 3)), (200, 200))
+    person = entry["annotations"][0] | {"iscrowd": 0}
+    pelvis = np.reshape(person["keypoints"], (-1, 3))[BODY.root, :2]
+    image.paste("black", (0, 0, 200, 200))
+    image.paste("white", (*(pelvis - 4).round().astype(int), *(pelvis + 4).round().astype(int)))
+    image.save(tmp_path / "dot.png")
+    person = {name: np.ravel(person[name]).tolist() for name in ("keypoints", "keypoints_3d", "bbox")}
+    dataset = rows_to_dataset([{"image": {"path": str(tmp_path / "dot.png")}, "annotations": [person]}], IMAGES, BODY)
+    augmentation = ImageAugmentation([192], mosaic=1, full_turn=1, colour=0)
+    samples = ImageSamples([dataset], EDDImageProcessor("body"), augmentation, None)
+    batch = samples.prepare(samples.build(np.zeros(8, int), rng))
+    assert max(len(labels["areas"]) for labels in batch["labels"]) == 4
+    for pixels, labels in zip(batch["pixel_values"], batch["labels"], strict=True):
+        columns, rows = (192 * labels["keypoints"][labels["visibility"][:, BODY.root] > 0, BODY.root]).long().T
+        assert len(rows) and (pixels[:, rows, columns] > 1.5).all()
+
+
+def test_without_augmentation_a_batch_is_what_the_processor_gives(tmp_path):
+    dataset = open_images(write_coco(tmp_path, 2, with_3d=True))["train"]
+    processor = EDDImageProcessor("body", size={"longest_edge": 128})
+    found = ImageSamples([dataset], processor, None, None).collate([0, 1])
+    expected = processor([row["image"] for row in dataset], list(dataset["annotations"]), return_tensors="pt")
+    np.testing.assert_allclose(found["pixel_values"], expected["pixel_values"], atol=1e-3)
+    np.testing.assert_allclose(found["labels"][1]["keypoints"], expected["labels"][1]["keypoints"], atol=1e-6)
+
+
 def test_labels_follow_the_pixels_through_augmentation(rng):
     person, processor = random_people(1, rng, 0, (3, 3)), EDDImageProcessor("body")
     image, entry = scene(person, (300, 300))
@@ -90,7 +145,7 @@ def test_labels_follow_the_pixels_through_augmentation(rng):
     image.paste("white", (*(marked - 3).round().astype(int), *(marked + 3).round().astype(int)))
     people = processor.read_people(entry, image.size)
     for flip, knee in [(0, "left_knee"), (1, "right_knee")] * 10:
-        crop, moved = ImageAugmentation(person_size=[0.3, 0.6], flip=flip, colour=0)(image, people, BODY, 256, rng)
+        crop, moved = augmented(ImageAugmentation(person_size=[0.3, 0.6], flip=flip), image, people, 256, rng)
         bright = np.argwhere(np.asarray(crop).min(-1) > 200).mean(0)[::-1] + 0.5
         np.testing.assert_allclose(moved.keypoints[0, BODY.index(knee)], bright, atol=1.2)
         assert moved.depths[0, BODY.index(knee)] == people.depths[0, BODY.index("left_knee")]
@@ -106,7 +161,7 @@ def test_a_shrunken_crop_does_not_alias_and_keeps_its_labels_in_place(rng):
     image = Image.fromarray(np.where(distances < 14, 255, stripes).astype(np.uint8)).convert("RGB")
     augmentation = ImageAugmentation(zoom=[0.3, 0.3], flip=0, colour=0, rotation=0)
     for _ in range(5):
-        crop, moved = augmentation(image, people, BODY, 96, rng)
+        crop, moved = augmented(augmentation, image, people, 96, rng)
         values = np.asarray(crop)[..., 0]
         np.testing.assert_allclose(np.argwhere(values > 200).mean(0)[::-1] + 0.5, moved.keypoints[0, knee], atol=0.5)
         assert np.ptp(values[10:30, 10:86]) < 20

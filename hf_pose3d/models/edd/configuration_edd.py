@@ -7,6 +7,7 @@ from transformers import AutoConfig, PreTrainedConfig
 from transformers.configuration_utils import SubConfigSpec
 
 from ...core import Skeleton, skeleton_to_config
+from ..joint_transfer import joint_labels
 from ..mixins import CheckpointMixin
 
 
@@ -28,11 +29,16 @@ class EDDConfig(CheckpointMixin, PreTrainedConfig):
             on the `mpi14` skeleton.
         direct_3d: The joint decoder also predicts x and y in metres, which replace back-projection (section 5.2).
         feature_pyramid: Fuse the levels with convolutions, which is cheap enough to replace the encoder's layers.
+        patch_pyramid: For a plain vision transformer, whose `out_features` all have one size: make them into three
+            levels, with cells of half, one and two patches. Its patch size should divide 32.
+        training_image_sides: A range in pixels. In training, a vision transformer's position embeddings are those of
+            a random window in an image with such sides, so that small crops prepare it for whole photos.
         relative_coordinates: Pose updates and the L1 loss are in units of the person's size, not the image's. Such a
             model can train on small crops and run on whole photos, and it places joints outside the frame.
         heatmap_snap: Each pose layer first moves the joints towards nearby evidence in the heatmaps.
         heatmap_layers: Deformable layers in the heatmap branch.
         quality_scores: A person's score is trained towards the pose's OKS instead of 1.
+        bone_depth_loss: The depth loss also counts each joint's error relative to its parent's.
         unseen_joint_weight: The L1 and depth weight of joints that have a position but are not in view.
         oks_sigmas: One per joint. By default COCO's, by joint name.
     """
@@ -62,9 +68,12 @@ class EDDConfig(CheckpointMixin, PreTrainedConfig):
     pin_root_depth: bool = True
     direct_3d: bool = False
     feature_pyramid: bool = False
+    patch_pyramid: bool = False
+    training_image_sides: list[int] | None = None
     relative_coordinates: bool = False
     heatmap_snap: bool = False
     quality_scores: bool = False
+    bone_depth_loss: bool = False
 
     class_loss_weight: float | int = 2
     l1_loss_weight: float | int = 70
@@ -81,6 +90,8 @@ class EDDConfig(CheckpointMixin, PreTrainedConfig):
 
     def __post_init__(self, **kwargs: Any) -> None:
         self.skeleton = skeleton_to_config(self.skeleton)
+        vars(self).update(joint_labels(self.skeleton))
+        kwargs.pop("num_labels", None)
         super().__post_init__(**kwargs)
 
     def validate_architecture(self) -> None:

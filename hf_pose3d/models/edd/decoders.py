@@ -69,7 +69,12 @@ class EDDPoseLayer(EDDDecoderLayer):
         self.depth = mlp(size, size, size, joints + 1, starts_at_zero=True)
 
     def forward(
-        self, queries: EDDQueries, depths: Tensor | None, features: EDDFeatures, heatmaps: Tensor | None
+        self,
+        queries: EDDQueries,
+        depths: Tensor | None,
+        features: EDDFeatures,
+        heatmaps: Tensor | None,
+        attentions: list[Tensor] | None,
     ) -> tuple[EDDQueries, EDDStage]:
         hidden, position, keypoints, logits, valid = queries
         image_sizes, heat = features.image_sizes, torch.zeros_like(keypoints[..., 0])
@@ -78,7 +83,7 @@ class EDDPoseLayer(EDDDecoderLayer):
         if self.context is not None:
             hidden = hidden + self.context(keypoints, logits, heat, image_sizes)
         hidden = self.cross_attention(
-            self.self_attention(hidden, position, valid), position, keypoints.detach(), features
+            self.self_attention(hidden, position, valid, attentions), position, keypoints.detach(), features
         )
 
         keypoints = self.moved(keypoints, self.pose(hidden).unflatten(-1, (-1, 2)), image_sizes)

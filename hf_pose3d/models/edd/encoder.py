@@ -2,77 +2,42 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
-from transformers import AutoBackbone
+from transformers import MODEL_FOR_BACKBONE_MAPPING, AutoBackbone
 
 from ..kernels import StemPool, constant, runs_eagerly_on_cpu
 from .configuration_edd import EDDConfig
 from .layers import EDDDeformableLayer
 from .linear import EDDZeroLinear
+from .necks import build_neck
 from .outputs import EDDFeatures
 from .padding import convolve_by_size, convolve_masked
-
-
-def _convolution(in_size: int, out_size: int, kernel_size: int) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(in_size, out_size, kernel_size, padding="same", bias=False), nn.BatchNorm2d(out_size)
-    )
-
-
-class EDDNeck(nn.Module):
-    """The paper's neck: each level is projected on its own."""
-
-    def __init__(self, channels: list[int], size: int) -> None:
-        super().__init__()
-        groups = math.gcd(32, size // 4)
-        self.projections = nn.ModuleList(
-            nn.Sequential(nn.Conv2d(n, size, 1), nn.GroupNorm(groups, size)) for n in channels
-        )
-
-    def forward(self, maps: list[Tensor]) -> list[Tensor]:
-        return [project(level) for project, level in zip(self.projections, maps, strict=True)]
-
-
-class EDDFeaturePyramid(nn.Module):
-    """Top-down fusion. BatchNorm, unlike GroupNorm, treats a crop and the whole photo alike."""
-
-    def __init__(self, channels: list[int], size: int) -> None:
-        super().__init__()
-        self.projections = nn.ModuleList(_convolution(n, size, 1) for n in channels)
-        self.blocks = nn.ModuleList(
-            nn.Sequential(nn.ReLU(), _convolution(size, size, 3), nn.ReLU(), _convolution(size, size, 3))
-            for _ in channels
-        )
-
-    def forward(self, maps: list[Tensor]) -> list[Tensor]:
-        fused: list[Tensor] = []
-        for project, block, level in reversed(list(zip(self.projections, self.blocks, maps, strict=True))):
-            level = project(level)
-            if fused:
-                level = level + F.interpolate(fused[0], level.shape[-2:])
-            fused.insert(0, (level + block(level)) * 0.5**0.5)
-        return fused
+from .vision_transformer import adapt_transformer, is_plain_transformer
 
 
 class EDDEncoder(nn.Module):
     def __init__(self, config: EDDConfig) -> None:
         super().__init__()
-        self.backbone = AutoBackbone.from_config(config.backbone_config)
+        # A model's choice of attention reaches its sub-configs, and a convolutional backbone would refuse it.
+        backbone_config: Any = config.backbone_config
+        if not MODEL_FOR_BACKBONE_MAPPING[type(backbone_config)]._supports_sdpa:
+            backbone_config._attn_implementation = "eager"
+        self.backbone = AutoBackbone.from_config(backbone_config)
         if self.backbone.config.model_type == "resnet":
             self.backbone.embedder.pooler = StemPool()
             for module in self.backbone.modules():
                 if isinstance(module, nn.ReLU):
                     module.inplace = True
+        elif is_plain_transformer(self.backbone.config):
+            adapt_transformer(self.backbone, config.training_image_sides)
         # Channels-last is faster, but on a CPU its threaded backward pass corrupts memory in very narrow convolutions.
         widths = [module.out_channels for module in self.backbone.modules() if isinstance(module, nn.Conv2d)]
         self.memory_format = torch.contiguous_format if any(width % 32 for width in widths) else torch.channels_last
-        self.num_levels = len(self.backbone.channels)
-        self.neck = (EDDFeaturePyramid if config.feature_pyramid else EDDNeck)(
-            self.backbone.channels, config.hidden_size
-        )
+        self.neck = build_neck(config, self.backbone.channels)
+        self.num_levels = len(self.neck.projections)
         self.layers = nn.ModuleList(EDDDeformableLayer(config, self.num_levels) for _ in range(config.encoder_layers))
         if self.layers:
             self.level_embedding = nn.Embedding(self.num_levels, config.hidden_size)

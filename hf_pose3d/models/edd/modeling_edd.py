@@ -1,5 +1,7 @@
 """EDD: Wang et al., "End-to-end 3D Human Pose Estimation using Dual Decoders"."""
 
+import copy
+import re
 from typing import Any, Self
 
 import torch
@@ -22,6 +24,7 @@ from .outputs import EDDModelOutput, EDDPose3DOutput, EDDStage
 from .pose_geometry import EDDHeatmapSnap
 from .pretrained_backbone import load_pretrained_backbone
 from .targets import EDDTargets, Labels
+from .vision_transformer import is_plain_transformer
 
 # Every parameter that counts joints.
 _JOINT_AXES = {
@@ -32,6 +35,7 @@ _JOINT_AXES = {
     r"\.context\.pose\.0\.weight": JointAxis(axis=1, widths=(2, 1), is_input=True),
     r"\.depth\.4\.": JointAxis(tail=1),
 }
+_BACKBONE_PARTS = r"encoder\.(backbone|neck\.(projections|split_patches))\."
 
 
 class EDDPreTrainedModel(ModelCheckpointMixin, PreTrainedModel):
@@ -39,6 +43,7 @@ class EDDPreTrainedModel(ModelCheckpointMixin, PreTrainedModel):
     base_model_prefix = "model"
     main_input_name = "pixel_values"
     supports_gradient_checkpointing = True
+    _supports_sdpa = True
 
     def default_processor(self) -> EDDImageProcessor:
         return EDDImageProcessor(self.config.skeleton)
@@ -80,7 +85,12 @@ class EDDModel(EDDPreTrainedModel):
 
     @can_return_tuple
     def forward(
-        self, pixel_values: Tensor, pixel_mask: Tensor | None = None, output_heatmaps: bool = False
+        self,
+        pixel_values: Tensor,
+        pixel_mask: Tensor | None = None,
+        output_heatmaps: bool = False,
+        output_hidden_states: bool | None = None,
+        output_attentions: bool | None = None,
     ) -> EDDModelOutput:
         """
         Args:
@@ -94,11 +104,26 @@ class EDDModel(EDDPreTrainedModel):
         features = self.encoder(pixel_values.to(self.dtype), pixel_mask)
         heatmaps = self.heatmap_branch(features) if output_heatmaps or self.config.heatmap_snap else None
         queries, proposals = self.first_references(features)
+        if output_hidden_states is None:
+            output_hidden_states = self.config.output_hidden_states
+        if output_attentions is None:
+            output_attentions = self.config.output_attentions
         stages: list[EDDStage] = []
+        hidden_states = [queries.hidden]
+        attentions: list[Tensor] | None = [] if output_attentions else None
         for layer in self.pose_layers:
-            queries, stage = layer(queries, stages[-1].depths if stages else None, features, heatmaps)
+            queries, stage = layer(queries, stages[-1].depths if stages else None, features, heatmaps, attentions)
             stages.append(stage)
-        return EDDModelOutput(queries.hidden, tuple(stages), proposals, heatmaps, features)
+            hidden_states.append(queries.hidden)
+        return EDDModelOutput(
+            last_hidden_state=queries.hidden,
+            pose_stages=tuple(stages),
+            proposals=proposals,
+            heatmaps=heatmaps,
+            features=features,
+            hidden_states=tuple(hidden_states) if output_hidden_states else None,
+            attentions=tuple(attentions) if attentions else None,
+        )
 
 
 class EDDForPose3D(EDDPreTrainedModel):
@@ -113,22 +138,45 @@ class EDDForPose3D(EDDPreTrainedModel):
 
     @classmethod
     def from_pretrained_backbone(cls, name_or_path: str, **config_fields: Any) -> EDDForPose3D:
-        """A new model on the last three stages of a transformers backbone, or of a timm ResNet."""
+        """A new model on a transformers backbone or a timm ResNet.
+
+        It takes the last three stages of a hierarchical backbone, and three layers of a plain vision transformer.
+        """
         backbone = load_pretrained_backbone(name_or_path)
+        config_fields = {"patch_pyramid": is_plain_transformer(backbone.config)} | config_fields
         model = cls(EDDConfig(backbone_config=backbone.config, **config_fields))
         model.model.encoder.backbone.load_state_dict(backbone.state_dict())
         return model
 
+    def with_backbone(self, name_or_path: str) -> Self:
+        """These decoders on another pretrained backbone, which then learn far sooner than new ones."""
+        backbone = load_pretrained_backbone(name_or_path)
+        config = copy.deepcopy(self.config)
+        config.backbone_config, config.patch_pyramid = backbone.config, is_plain_transformer(backbone.config)
+        model = type(self)(config)
+        kept = {name: value for name, value in self.state_dict().items() if not re.search(_BACKBONE_PARTS, name)}
+        model.load_state_dict(kept, strict=False)
+        model.model.encoder.backbone.load_state_dict(backbone.state_dict())
+        model.origin = self.origin and self.origin.changed()
+        return model
+
     @can_return_tuple
     def forward(
-        self, pixel_values: Tensor, pixel_mask: Tensor | None = None, labels: Labels | None = None
+        self,
+        pixel_values: Tensor,
+        pixel_mask: Tensor | None = None,
+        labels: Labels | None = None,
+        output_hidden_states: bool | None = None,
+        output_attentions: bool | None = None,
     ) -> EDDPose3DOutput:
         """As `EDDModel`, with `labels` from `EDDImageProcessor`.
 
         In training mode with labels, the joint decoder refines only the matched queries, and the output holds the
         pose decoder's poses without keypoint scores.
         """
-        outputs = self.model(pixel_values, pixel_mask, output_heatmaps=labels is not None, return_dict=True)
+        outputs = self.model(
+            pixel_values, pixel_mask, labels is not None, output_hidden_states, output_attentions, return_dict=True
+        )
         poses, features = outputs["pose_stages"][-1], outputs.features
         loss_dict = None if labels is None else self._losses(outputs, labels)
         final, keypoint_scores = poses, None
@@ -145,16 +193,16 @@ class EDDForPose3D(EDDPreTrainedModel):
             pred_keypoint_scores=keypoint_scores,
             pred_offsets=final.offsets,
             input_sizes=features.image_sizes,
+            hidden_states=outputs.hidden_states,
+            attentions=outputs.attentions,
         )
 
     def _losses(self, outputs: EDDModelOutput, labels: Labels) -> dict[str, Tensor]:
         poses, features = outputs["pose_stages"][-1], outputs["features"]
         targets = EDDTargets.from_labels(labels, features.image_sizes, self.config)
-        matches = self.criterion.matcher(poses, targets)
-        # Images with fewer people fill their slots with query 0, which the loss leaves out.
-        queries = matches.query.new_zeros(len(labels), max(1, *targets.counts))
-        queries[matches.image, matches.slot] = matches.query
-        chosen = torch.arange(len(labels), device=queries.device)[:, None], queries
-        matched = EDDStage(keypoints=poses.keypoints[chosen], depths=poses["depths"][chosen])
-        joint_stages = self.joint_decoder(matched, outputs.last_hidden_state[chosen], features)
+        matches = self.criterion.match(outputs, targets)
+        [keypoints], [depths], [queries] = map(
+            matches[-1].pick, (poses.keypoints, poses.depths, outputs.last_hidden_state)
+        )
+        joint_stages = self.joint_decoder(EDDStage(keypoints=keypoints, depths=depths), queries, features)
         return self.criterion(outputs, joint_stages, targets, matches)

@@ -63,6 +63,8 @@ class EDDModelOutput(ModelOutput):
         proposals: Every token's prediction, unless the first references are learned.
         heatmaps: (B, J, height, width) logits on the finest level, if they were needed or asked for.
         features: The encoder's output.
+        hidden_states: If asked for, the pose queries before the first pose layer and after each.
+        attentions: If asked for, each pose layer's (B, heads, Q, Q) self-attention weights.
     """
 
     last_hidden_state: Tensor
@@ -70,6 +72,8 @@ class EDDModelOutput(ModelOutput):
     proposals: EDDStage | None = None
     heatmaps: Tensor | None = None
     features: EDDFeatures | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
+    attentions: tuple[Tensor, ...] | None = None
 
 
 @dataclass
@@ -86,6 +90,8 @@ class EDDPose3DOutput(ModelOutput):
         pred_keypoint_scores: (B, Q, J) from 0 to 1: the joint is in view and well placed.
         pred_offsets: (B, Q, J, 2), with `direct_3d`.
         input_sizes: (B, 2) each input's unpadded (width, height).
+        hidden_states: As in `EDDModelOutput`.
+        attentions: Likewise.
     """
 
     loss: Tensor | None = None
@@ -97,3 +103,5 @@ class EDDPose3DOutput(ModelOutput):
     pred_keypoint_scores: Tensor | None = None
     pred_offsets: Tensor | None = None
     input_sizes: Tensor | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
+    attentions: tuple[Tensor, ...] | None = None

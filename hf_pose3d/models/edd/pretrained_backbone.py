@@ -15,6 +15,8 @@ from transformers import (
 )
 from transformers.utils import cached_file
 
+from .vision_transformer import is_plain_transformer, with_patches_that_fit
+
 _BASIC = {"layer_type": "basic", "hidden_sizes": [64, 128, 256, 512]}
 _TIMM_RESNETS: dict[str, dict] = {
     "resnet18": _BASIC | {"depths": [2, 2, 2, 2]},
@@ -37,7 +39,9 @@ def load_pretrained_backbone(name_or_path: str) -> PreTrainedModel:
         raise ValueError(
             f"{name_or_path} is not a transformers backbone, a DETR, or a timm {', '.join(_TIMM_RESNETS)}."
         )
-    config.out_features = config.stage_names[-3:]
+    layers = len(config.stage_names) - 1
+    step = max(1, layers // 3) if is_plain_transformer(config) else 1
+    config.out_features = config.stage_names[::-step][:3][::-1]
     # AutoBackbone cannot load from a folder or offline.
     backbone, report = MODEL_FOR_BACKBONE_MAPPING[type(config)].from_pretrained(
         name_or_path, config=config, dtype=torch.float32, output_loading_info=True
@@ -45,7 +49,7 @@ def load_pretrained_backbone(name_or_path: str) -> PreTrainedModel:
     # Some backbones add a norm per output stage, which classification checkpoints do not have.
     if missing := [key for key in report["missing_keys"] if "hidden_states_norms" not in key]:
         raise ValueError(f"{name_or_path} lacks {len(missing)} of the backbone's weights, such as {missing[0]}.")
-    return backbone
+    return with_patches_that_fit(backbone) if is_plain_transformer(config) else backbone
 
 
 def _load_timm_resnet(name_or_path: str, architecture: str, prefix: str) -> PreTrainedModel:

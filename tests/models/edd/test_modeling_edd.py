@@ -117,3 +117,17 @@ def test_a_tiny_model_overfits_several_people_with_their_depth(rng, variant):
         assert np.linalg.norm(poses.keypoints_3d - truth, axis=-1).mean() < 0.04
         assert np.abs(poses.keypoints_3d - truth)[..., 2].mean() < np.abs(truth[..., 2]).mean() / 4
         np.testing.assert_allclose(poses.root[:, 2], people[:, 17, 2], rtol=0.05)
+
+
+@pytest.mark.parametrize("implementation", ["eager", "sdpa"])
+def test_it_takes_the_options_of_other_transformers_models(tmp_path, implementation):
+    shake(tiny_edd()).save_pretrained(tmp_path)
+    model, pixels = (
+        EDDForPose3D.from_pretrained(tmp_path, attn_implementation=implementation),
+        torch.randn(1, 3, 64, 64),
+    )
+    assert model.config._attn_implementation == implementation and model.config.id2label[9] == "left_wrist"
+    plain, full = model(pixels), model(pixels, output_hidden_states=True, output_attentions=True)
+    assert plain.hidden_states is plain.attentions is None and torch.equal(plain.logits, full.logits)
+    assert len(full.hidden_states) == 3 and torch.equal(full.hidden_states[-1], model.model(pixels).last_hidden_state)
+    torch.testing.assert_close(torch.stack(full.attentions).sum(-1), torch.ones(2, 1, 2, 8))
