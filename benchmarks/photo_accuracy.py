@@ -13,7 +13,7 @@ from scipy.optimize import linear_sum_assignment
 from hf_pose3d import Poses, get_skeleton
 from hf_pose3d.data import open_images
 from hf_pose3d.evaluation import keypoint_ap, mpjpe, pa_mpjpe
-from hf_pose3d.formats.coco import CocoImage, read_coco
+from hf_pose3d.formats.annotations import AnnotatedImage, read_annotations
 from hf_pose3d.formats.images import list_photos, read_image
 from hf_pose3d.inference import EDDEstimator
 from hf_pose3d.models.edd.targets import oks_sigmas
@@ -44,7 +44,7 @@ def match(poses: Poses, people: People) -> tuple[np.ndarray, np.ndarray]:
     return rows[costs[rows, columns] < FOUND], columns[costs[rows, columns] < FOUND]
 
 
-def measure_photos(estimate: Estimator, images: list[CocoImage], threshold: float) -> None:
+def measure_photos(estimate: Estimator, images: list[AnnotatedImage], threshold: float) -> None:
     results = [estimate(image.path, threshold=0) for image in images]
     for least in (0, threshold):
         kept = (poses[poses.scores > least] for poses in results)
@@ -71,7 +71,7 @@ def measure_photos(estimate: Estimator, images: list[CocoImage], threshold: floa
             print(f"  scores {low:.1f} to {low + 0.2:.1f}, mean {score[own].mean():.2f}: {right[own].mean():.2f}")
 
 
-def measure_distant_people(estimate: Estimator, images: list[CocoImage]) -> None:
+def measure_distant_people(estimate: Estimator, images: list[AnnotatedImage]) -> None:
     """Each upright person with a face point and both ankles labelled, their photo scaled into a grey 1080p frame."""
     rng, found = np.random.default_rng(0), []
     for image in images:
@@ -119,9 +119,9 @@ if __name__ == "__main__":
     pipeline = EDDEstimator.from_pretrained(args.model, runtime=args.runtime)
     estimator = partial(pipeline, size=args.size and {"longest_edge": args.size})
     if args.coco:
-        measure_photos(estimator, read_coco(args.coco)[1], pipeline.processor.threshold)
+        measure_photos(estimator, read_annotations(args.coco)[1], pipeline.processor.threshold)
     if args.distant:
-        measure_distant_people(estimator, read_coco(args.distant)[1])
+        measure_distant_people(estimator, read_annotations(args.distant)[1])
     for folder in args.empty_photos:
         counts = [len(estimator(photo)) for photo in list_photos(folder)]
         print(f"{folder}: {sum(counts)} false people, in {np.count_nonzero(counts)} of {len(counts)} photos")

@@ -18,8 +18,8 @@ from hf_pose3d.core.keypoints import seen_pixels
 from hf_pose3d.data.depth_labels import DepthLabeller
 from hf_pose3d.data.preparing import prepare_dataset
 from hf_pose3d.data.schemas import IMAGES
-from hf_pose3d.data.sources import coco_rows
-from hf_pose3d.formats.coco import CocoImage, read_coco
+from hf_pose3d.data.sources import image_rows
+from hf_pose3d.formats.annotations import AnnotatedImage, read_annotations
 
 MPI15 = get_skeleton("mpi15")
 # An added joint counts as in view when people labelled all of one of these groups.
@@ -62,13 +62,13 @@ def to_mpi15(flagged: np.ndarray, source: Skeleton) -> np.ndarray:
 
 
 def make_rows(
-    files: list[tuple[Skeleton, list[CocoImage]]], target: Skeleton, labeller: DepthLabeller | None
+    files: list[tuple[Skeleton, list[AnnotatedImage]]], target: Skeleton, labeller: DepthLabeller | None
 ) -> Iterator[dict[str, Any]]:
     for source, images in files:
         is_rebuilt = target == MPI15 != source
         if not is_rebuilt and (lost := set(source.joint_names) - set(target.joint_names)):
             raise ValueError(f"The dataset's skeleton, {target.name}, has no place for: {', '.join(sorted(lost))}.")
-        for row in coco_rows(images, source):
+        for row in image_rows(images, source):
             for person in row["annotations"]:
                 flagged = np.reshape(person["keypoints"], (-1, 3))
                 flagged = to_mpi15(flagged, source) if is_rebuilt else np.nan_to_num(source.convert(flagged, target))
@@ -80,10 +80,10 @@ def make_rows(
             yield row
 
 
-def read_files(files: list[Path], folders: list[Path]) -> list[tuple[Skeleton, list[CocoImage]]]:
+def read_files(files: list[Path], folders: list[Path]) -> list[tuple[Skeleton, list[AnnotatedImage]]]:
     if folders and len(folders) != len(files):
         raise ValueError("Give one image folder for each annotation file, or none.")
-    return [read_coco(file, folder) for file, folder in zip_longest(files, folders)]
+    return [read_annotations(file, folder) for file, folder in zip_longest(files, folders)]
 
 
 def main() -> None:

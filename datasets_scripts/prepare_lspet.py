@@ -16,7 +16,7 @@ from hf_pose3d.core.errors import user_errors
 from hf_pose3d.data.depth_labels import DepthLabeller
 from hf_pose3d.data.preparing import expecting_layout, prepare_dataset
 from hf_pose3d.data.schemas import IMAGES
-from hf_pose3d.formats.coco import CocoImage
+from hf_pose3d.formats.annotations import AnnotatedImage
 from hf_pose3d.formats.images import read_image
 
 # Its neck is at the throat, well above that of other datasets, so it is left out.
@@ -55,7 +55,7 @@ def annotate(joints: np.ndarray, size: tuple[int, int], skeleton: Skeleton) -> l
     return [person, *({"bbox": box, "iscrowd": 1} for box in around if min(box[2:]) > 0)]
 
 
-def read_lspet(root: Path, skeleton: Skeleton) -> list[CocoImage]:
+def read_lspet(root: Path, skeleton: Skeleton) -> list[AnnotatedImage]:
     with expecting_layout(root / "joints.mat", "LSPET's 14 x 3 x N array of joints"):
         people = loadmat(root / "joints.mat")["joints"].transpose(2, 0, 1).reshape(-1, 14, 3)
     images = []
@@ -63,7 +63,7 @@ def read_lspet(root: Path, skeleton: Skeleton) -> list[CocoImage]:
         if (joints[:, 2] > 0).sum() >= MIN_JOINTS:
             path = root / "images" / f"im{number:05d}.jpg"
             size = read_image(path).size
-            images.append(CocoImage(path, size, None, annotate(joints, size, skeleton)))
+            images.append(AnnotatedImage(path, size, None, annotate(joints, size, skeleton)))
     return images
 
 

@@ -13,11 +13,11 @@ from hf_pose3d.core import get_skeleton
 from hf_pose3d.core.errors import user_errors
 from hf_pose3d.data.preparing import expecting_layout, prepare_dataset
 from hf_pose3d.data.schemas import IMAGES
-from hf_pose3d.data.sources import coco_rows
-from hf_pose3d.formats.coco import CocoImage
+from hf_pose3d.data.sources import image_rows
+from hf_pose3d.formats.annotations import AnnotatedImage
 
 
-def moon_images(content: dict[str, Any], folder: Path) -> Iterator[CocoImage]:
+def moon_images(content: dict[str, Any], folder: Path) -> Iterator[AnnotatedImage]:
     people = defaultdict(list)
     for person in content["annotations"]:
         # The last four of the 21 joints are hands and toes.
@@ -29,10 +29,10 @@ def moon_images(content: dict[str, Any], folder: Path) -> Iterator[CocoImage]:
         people[person["image_id"]].append({"keypoints": flagged, "keypoints_3d": points / 1000, "bbox": person["bbox"]})
     for image in content["images"]:
         size = image["width"], image["height"]
-        yield CocoImage(folder / image["file_name"], size, [*image["f"], *image["c"]], people[image["id"]])
+        yield AnnotatedImage(folder / image["file_name"], size, [*image["f"], *image["c"]], people[image["id"]])
 
 
-def smap_images(content: dict[str, Any], folder: Path) -> Iterator[CocoImage]:
+def smap_images(content: dict[str, Any], folder: Path) -> Iterator[AnnotatedImage]:
     """The same layout holds SMAP's COCO, whose depth columns are placeholders."""
     for record in content["root"]:
         if record["isValidation"]:
@@ -43,7 +43,7 @@ def smap_images(content: dict[str, Any], folder: Path) -> Iterator[CocoImage]:
             {"keypoints": body[:, [0, 1, 3]], "keypoints_3d": body[:, 4:7] / 100 if has_3d else None} for body in bodies
         ]
         size = record["img_width"], record["img_height"]
-        yield CocoImage(folder / record["img_paths"], size, bodies[0, 0, 7:].tolist() if has_3d else None, people)
+        yield AnnotatedImage(folder / record["img_paths"], size, bodies[0, 0, 7:].tolist() if has_3d else None, people)
 
 
 def main() -> None:
@@ -56,7 +56,7 @@ def main() -> None:
         content = json.loads(args.annotations.read_bytes())
         read, name = (smap_images, "mpi15") if "root" in content else (moon_images, "mupots17")
         images = list(read(content, args.images or args.annotations.parent))
-    prepare_dataset(args.output_dir, IMAGES, get_skeleton(name), {"train": coco_rows(images, get_skeleton(name))})
+    prepare_dataset(args.output_dir, IMAGES, get_skeleton(name), {"train": image_rows(images, get_skeleton(name))})
 
 
 if __name__ == "__main__":

@@ -12,9 +12,9 @@ from hf_pose3d.core.camera import fit_intrinsics
 from hf_pose3d.core.errors import user_errors
 from hf_pose3d.data.preparing import expecting_layout, prepare_dataset
 from hf_pose3d.data.schemas import IMAGES
-from hf_pose3d.data.sources import coco_rows
+from hf_pose3d.data.sources import image_rows
 from hf_pose3d.evaluation.mupots import SKELETON
-from hf_pose3d.formats.coco import CocoImage
+from hf_pose3d.formats.annotations import AnnotatedImage
 
 
 def read_person(cell: np.ndarray) -> dict[str, np.ndarray]:
@@ -35,9 +35,11 @@ def sequence_rows(folder: Path) -> Iterator[dict[str, Any]]:
         )
         intrinsics = fit_intrinsics(points, flagged[..., :2]).tolist()
     images = [
-        CocoImage(folder / f"img_{n:06d}.jpg", None, intrinsics, people) for n, people in enumerate(frames) if people
+        AnnotatedImage(folder / f"img_{n:06d}.jpg", None, intrinsics, people)
+        for n, people in enumerate(frames)
+        if people
     ]
-    for row in coco_rows(images, SKELETON):
+    for row in image_rows(images, SKELETON):
         yield row | {"name": f"{folder.name}/{row['name']}", "group": folder.name, "protocol": "mupots"}
 
 

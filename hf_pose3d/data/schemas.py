@@ -84,7 +84,7 @@ def read_dataset(path: str | PathLike[str], schema: Features) -> dict[str, Datas
     """The splits of a prepared folder or Hub dataset."""
     is_folder = Path(path).is_dir()
     if is_folder and not any(Path(path).rglob("*.parquet")):
-        raise FileNotFoundError(f"{path} holds no parquet files. Prepare it with a script in datasets_scripts/.")
+        raise FileNotFoundError(f"{path} holds no parquet files and no annotations. See docs/datasets.md.")
     try:
         splits = dict(load_dataset(str(Path(path).resolve()) if is_folder else str(path)))
     except (OSError, ValueError) as error:

@@ -2,6 +2,7 @@
 
 import threading
 import warnings
+from io import BytesIO
 from os import PathLike
 from pathlib import Path
 
@@ -16,12 +17,12 @@ PHOTO_SUFFIXES = {f".{name.lower()}" for name in _FORMATS} | {".jpg", ".jfif", "
 _WARNING_FILTERS = threading.Lock()  # all threads share them
 
 
-def read_image(path: str | PathLike[str]) -> Image.Image:
-    """The photo as displayed, in RGB. Its size is checked before it is decoded."""
-    if not Path(path).is_file():
+def read_image(path: str | PathLike[str], content: bytes | None = None) -> Image.Image:
+    """The photo as displayed, in RGB. Its size is checked before it is decoded. With `content`, `path` is its name."""
+    if content is None and not Path(path).is_file():
         raise FileNotFoundError(f"There is no file {path}.")
     try:
-        with open(path, "rb") as file:
+        with open(path, "rb") if content is None else BytesIO(content) as file:
             with _WARNING_FILTERS, warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
                 opened = Image.open(file, formats=_FORMATS)
             image = to_rgb(opened)
@@ -35,10 +36,14 @@ def read_image(path: str | PathLike[str]) -> Image.Image:
         raise ValueError(f"{path} cannot be read: {error}") from error
 
 
+def is_photo(path: Path) -> bool:
+    """Hidden files, such as macOS's `._` twins, are not photos."""
+    return path.suffix.lower() in PHOTO_SUFFIXES and not path.name.startswith(".")
+
+
 def list_photos(folder: str | PathLike[str]) -> list[Path]:
-    """The photos directly in a folder, by name. Hidden files, such as macOS's `._` twins, are not photos."""
-    entries = sorted(Path(folder).iterdir())
-    photos = [path for path in entries if path.suffix.lower() in PHOTO_SUFFIXES and not path.name.startswith(".")]
+    """The photos directly in a folder, by name."""
+    photos = sorted(filter(is_photo, Path(folder).iterdir()))
     if not photos:
         raise FileNotFoundError(f"There are no photos in {folder}.")
     return photos

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from PIL import Image
 
 from ..core.camera import Calibration, Camera, Intrinsics, same_shape
-from .atomic import atomic_output
+from .atomic import RESULT_MARK, atomic_output
 
 # The functions import these, since most work needs no video and PyAV is slow to load.
 if TYPE_CHECKING:
@@ -146,6 +146,7 @@ def write_video(images: Iterable[tuple[float, Image.Image]], path: Path, fps: fl
 
     tick = Fraction(1, 90_000)
     with atomic_output(path) as staged, av.open(str(staged), "w", format="mp4") as container:
+        container.metadata["comment"] = RESULT_MARK
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), {"preset": "veryfast"})
         stream.cctx.pix_fmt, stream.cctx.time_base = "yuv420p", tick
         for index, (time, image) in enumerate(images):

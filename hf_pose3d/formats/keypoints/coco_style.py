@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...core import Camera
-from ..coco import category_skeleton
+from ..annotations.coco import category_skeleton
 from .rows import as_column, as_names, from_rows, read_image_size
 from .sequence import COCO_FAMILY, KeypointSequence, join_numbered, skeleton_by_count, stack_people
 from .spellings import find_fields
