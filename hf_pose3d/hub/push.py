@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -33,7 +34,7 @@ def push_folder(folder: Path, repo_id: str, private: bool = True) -> Pushed:
         processor = AutoProcessor.from_pretrained(folder, trust_remote_code=False) if has_processor else None
         if model.origin.is_public and not is_replaceable(card):
             card = stamped(card)  # a bundled card is ours, not the user's
-        model.origin = None  # the folder is these very weights, and its card has their history
+        model.origin = replace(model.origin, card="")  # its card goes up whole, so need not be quoted
         return push_model(
             model, repo_id, processor, card, partial(_copy_extras, folder, list(pictures)), private=private
         )

@@ -41,8 +41,8 @@ def test_the_lifter_keeps_joints_by_name_and_builds_the_new_graph():
     ("labelled", "expected"), [("coco17", BODY), (WITH_TOES, WITH_TOES), (HAND, HAND)], ids=["some", "more", "other"]
 )
 def test_the_data_decides_the_skeleton(tmp_path, photo, labelled, expected):
-    data = write_coco(tmp_path / "data", skeleton=get_skeleton(labelled))
-    options = "--recipe edd-finetune --max-steps 2 --batch-size 2 --augmentation.crop-sizes [96]"
+    data = write_coco(tmp_path / "data", images=4, skeleton=get_skeleton(labelled))
+    options = "--recipe edd-finetune --model edd-small --max-steps 2 --batch-size 2 --augmentation.crop-sizes [96]"
     main([*options.split(), "--data", data, "--output-dir", str(tmp_path / "run")])
     tuned = transformers.pipeline("pose-estimation-3d", str(tmp_path / "run"))
     assert tuned(photo, threshold=0).skeleton == expected and tuned.inference.lifted_share == 0

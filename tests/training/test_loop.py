@@ -1,4 +1,5 @@
 import json
+import multiprocessing
 import signal
 import subprocess
 import sys
@@ -56,6 +57,7 @@ def test_the_lifter_learns_with_muon_in_bf16(recipes, tmp_path):
 
 @pytest.mark.parametrize("model_type", ["dcgct", "edd"])
 def test_a_run_cut_by_its_time_budget_ends_as_an_unbroken_one(recipes, tmp_path, model_type):
+    multiprocessing.set_forkserver_preload(["hf_pose3d.training.loop"])  # so that the workers share one import
     options = "--max-steps 3 --ema-decay 0.9 --optimizer muon --config.dropout 0.1 --decay-fraction 0.5"
     train(recipes[model_type], tmp_path / "whole", options)
     train(recipes[model_type], tmp_path / "cut", f"{options} --max-minutes 1e-9")
@@ -217,28 +219,26 @@ def test_tensorboard_gets_losses_metrics_and_pictures(recipes, tmp_path, model_t
 def test_two_processes_equal_one(tmp_path):
     # With one image each, a process often has nobody in its batch. Three validation images do not divide by two.
     data = write_image_dataset(tmp_path / "images", people_per_image=(2, 0, 1, 0))
-    recipe = write_recipe(
-        tmp_path / "recipe.yaml", "edd", data, batch_size=2, freeze_batch_norm=True, learning_rate=1e-4
-    )
+    fields = {"batch_size": 2, "freeze_batch_norm": True, "learning_rate": 1e-4, "optimizer": "muon"}
+    recipe = write_recipe(tmp_path / "recipe.yaml", "edd", data, **fields, save_every=3, keep_last=2)
     launched = launch_two_processes("-m", "hf_pose3d.training", "--recipe", recipe, "--output-dir", tmp_path / "two")
     assert launched.returncode == 0, launched.stderr
     one = train(recipe, tmp_path / "one")
     assert read_log(tmp_path / "two", "loss") == pytest.approx(read_log(one, "loss"), rel=1e-3)
     assert read_log(tmp_path / "two", "samples") == [3]
 
+    def moved_matrices(run):
+        first, second = (load_file(run / f"step-{step}" / "model.safetensors") for step in (3, 6))
+        matrices = [name for name, values in first.items() if values.ndim == 2 and min(values.shape) >= 24]
+        return [name for name in matrices if not first[name].equal(second[name])]
+
+    # Muon works on views of the weights, which wrapping the model for several processes could cut loose.
+    assert moved_matrices(tmp_path / "two") == moved_matrices(one) != []
+
 
 def test_a_batch_must_divide_among_the_processes():
     with pytest.raises(ValueError, match=r"multiple of the processes \(2\)"):
         batch_shares(3, rank=0, processes=2, accumulation_steps=1)
-
-
-def test_muon_moves_every_matrix_in_two_processes(recipes, tmp_path):
-    options = ["--optimizer", "muon", "--max-steps", 2, "--save-every", 1, "--keep-last", 2, "--output-dir", tmp_path]
-    launched = launch_two_processes("-m", "hf_pose3d.training", "--recipe", recipes["dcgct"], *options)
-    assert launched.returncode == 0, launched.stderr
-    first, second = (load_file(tmp_path / f"step-{step}" / "model.safetensors") for step in (1, 2))
-    matrices = [name for name, values in first.items() if values.ndim == 2 and min(values.shape) >= 24]
-    assert matrices and not [name for name in matrices if first[name].equal(second[name])]
 
 
 @pytest.mark.parametrize(
