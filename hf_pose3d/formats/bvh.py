@@ -24,6 +24,9 @@ class Motion:
     positions: np.ndarray
     rotations: np.ndarray
     fps: float
+    parents: list[int]
+    offsets: np.ndarray  # (J, 3) from each joint's parent, at rest
+    end_sites: np.ndarray  # (J, 3) offsets; zero for a joint that has none
 
 
 @dataclass
@@ -32,6 +35,7 @@ class _Joint:
     parent: int
     offset: list[float]
     channels: list[str]
+    end_site: list[float]
 
 
 def read_bvh(path: str | PathLike[str]) -> Motion:
@@ -52,20 +56,27 @@ def read_bvh(path: str | PathLike[str]) -> Motion:
         positions, rotations = _forward_kinematics(joints, values.reshape(frames, width))
     except (ValueError, IndexError) as error:
         raise ValueError(f"{path} is not a readable BVH file: {error}.") from error
-    return Motion([joint.name for joint in joints], positions, rotations, 1 / float(header[2]))
+    names, parents = [joint.name for joint in joints], [joint.parent for joint in joints]
+    offsets, end_sites = np.array([[joint.offset, joint.end_site] for joint in joints], float).swapaxes(0, 1)
+    return Motion(names, positions, rotations, 1 / float(header[2]), parents, offsets, end_sites)
 
 
 def _read_hierarchy(text: str) -> list[_Joint]:
     joints: list[_Joint] = []
     open_joints = [-1]
-    for line in re.sub(r"End\s+Site\s*\{[^}]*\}", "", text, flags=re.IGNORECASE).splitlines():
+    text = re.sub(r"End\s+Site\s*\{\s*OFFSET([^{}]*)\}", r"\nEND \1\n", text, flags=re.IGNORECASE)
+    for line in text.splitlines():
         keyword, *words = line.replace("{", " ").split() or [""]
         match keyword.upper():
             case "ROOT" | "JOINT":
-                joints.append(_Joint(" ".join(words), open_joints[-1], [0, 0, 0], []))
+                joints.append(_Joint(" ".join(words), open_joints[-1], [0, 0, 0], [], [0, 0, 0]))
                 open_joints.append(len(joints) - 1)
             case "OFFSET":
-                joints[-1].offset = [float(word) for word in words]
+                x, y, z = map(float, words)
+                joints[-1].offset = [x, y, z]
+            case "END":
+                x, y, z = map(float, words)
+                joints[open_joints[-1]].end_site = [x, y, z]
             case "CHANNELS":
                 joints[-1].channels = [word.upper() for word in words[1:]]
             case "}":

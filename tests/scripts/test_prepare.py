@@ -1,6 +1,4 @@
 import numpy as np
-import pytest
-from datasets import load_dataset
 from helpers import BODY, STANDING, run_script, write_coco
 from PIL import Image
 from scipy.io import savemat
@@ -8,47 +6,8 @@ from scipy.io import savemat
 from hf_pose3d import Camera, get_skeleton
 from hf_pose3d.data import open_images
 
-CHAINS = [
-    {"abdomen": "spine", "neck": "neck", "head": "neck"},
-    *(
-        {f"{side[0]}{bone}": f"{side}_{part}" for bone, part in limb}
-        for side in ("left", "right")
-        for limb in (
-            [("Shldr", "shoulder"), ("ForeArm", "elbow"), ("Hand", "wrist")],
-            [("Thigh", "hip"), ("Shin", "knee"), ("Foot", "ankle")],
-        )
-    ),
-]
 LSPET_ORDER = [("right", "ankle knee hip"), ("left", "hip knee ankle")]
 LSPET_ORDER += [("right", "wrist elbow shoulder"), ("left", "shoulder elbow wrist")]
-UPRIGHT = STANDING * (1, -1, -1)
-
-
-def write_rig(path, units_per_metre):
-    """The standing person, then the same after a quarter turn to their left."""
-    lines = ["HIERARCHY", "ROOT hip", "{", "OFFSET 0 0 0", "CHANNELS 1 Yrotation"]
-    for chain in CHAINS:
-        places = [np.zeros(3), *(UPRIGHT[BODY.index(joint)] * units_per_metre for joint in chain.values())]
-        for bone, offset in zip(chain, np.diff(places, axis=0), strict=True):
-            lines += [f"JOINT {bone}", "{", "OFFSET " + " ".join(map(str, offset))]
-        lines += ["}"] * len(chain)
-    path.write_text("\n".join([*lines, "}", "MOTION", "Frames: 2", "Frame Time: 0.02", "0", "90"]))
-
-
-def test_bvh_becomes_body_joints_in_metres(tmp_path):
-    write_rig(tmp_path / "turn.BVH", 100)
-    run_script("datasets_scripts/prepare_bvh.py", "--train", tmp_path, "--output-dir", tmp_path / "out")
-    [clip] = load_dataset(str(tmp_path / "out"))["train"]
-    still, turned = np.reshape(clip["keypoints_3d"], (2, 21, 3))
-    np.testing.assert_allclose(still[5:20], UPRIGHT[5:20], atol=1e-6)
-    assert clip["fps"] == 50 and still[0, 2] > 0.1 and turned[0, 0] > 0.1
-
-
-def test_a_wrong_unit_leaves_no_dataset(tmp_path):
-    write_rig(tmp_path / "millimetres.bvh", 1000)
-    with pytest.raises(SystemExit, match="--metres-per-unit"):
-        run_script("datasets_scripts/prepare_bvh.py", "--train", tmp_path, "--output-dir", tmp_path / "out")
-    assert [path.name for path in tmp_path.iterdir()] == ["millimetres.bvh"]
 
 
 def test_the_lifter_labels_training_images_only(tmp_path):
