@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
+import av
 import numpy as np
 import torch
 from PIL import Image, ImageDraw
@@ -25,6 +26,7 @@ from hf_pose3d.data.schemas import IMAGES, SEQUENCES, write_dataset
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
+EXAMPLE = ROOT / "hf_pose3d" / "example.jpg"
 BODY = get_skeleton("body")
 
 # An adult of 1.7 m who faces the camera, in metres from the pelvis: to their left, down, away.
@@ -150,6 +152,32 @@ def clip_of(*people, fps=30, name=""):
     poses = poses_of(np.array(people)[ids, frames], name)
     source = replace(poses.sources[0], num_frames=len(people[0]))
     return replace(poses, frame=frames, time=frames / fps, track_id=ids, sources=(source,))
+
+
+def pan(count):
+    """Frames in which the man of the example photo moves 2 pixels to the right."""
+    photo = Image.open(EXAMPLE).convert("RGB").resize((256, 256))
+    return [photo.crop((-2 * frame, 0, 320 - 2 * frame, 256)) for frame in range(count)]
+
+
+def write_clip(path, images):
+    """H.264 at 10 frames a second."""
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", 10, {"g": "2"})
+        stream.cctx.width, stream.cctx.height = images[0].size
+        for image in images:
+            container.mux(stream.encode(av.VideoFrame.from_image(image)))
+        container.mux(stream.encode())
+    return path
+
+
+def write_keypoint_table(path, keypoints, **columns):
+    """A titled CSV of (N, 17, 2 or 3) keypoints in COCO's order, after any other columns."""
+    parts = ("x", "y", "score")[: keypoints.shape[-1]]
+    titles = [*columns, *(f"{name}_{part}" for name in BODY.joint_names[:17] for part in parts)]
+    table = np.column_stack([*columns.values(), keypoints.reshape(len(keypoints), -1)])
+    np.savetxt(path, table, "%.6f", ",", header=",".join(titles), comments="")
+    return path
 
 
 def write_motion_dataset(folder, clips=3, frames=20):

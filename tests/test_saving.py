@@ -2,12 +2,14 @@ import json
 
 import numpy as np
 import pytest
-from helpers import poses_of, random_people
+from helpers import clip_of, poses_of, random_people, walking
 from PIL import Image
 
 from hf_pose3d import Poses
+from hf_pose3d.core.errors import PoseWarning
 from hf_pose3d.core.poses import COLUMNS
 from hf_pose3d.formats.atomic import atomic_output
+from hf_pose3d.saving import _WRITERS, save_poses
 
 
 @pytest.mark.parametrize("name", ["out.npz", "out.json", "out.csv", "OUT.NPZ"])
@@ -58,3 +60,31 @@ def test_a_picture_shows_the_person_on_the_photo_and_beside_it(tmp_path, rng):
     assert (red - green > 100)[:, 640:].sum() > 500
     with pytest.raises(FileExistsError, match="not an earlier result"):
         poses.save(photo)
+
+
+@pytest.mark.parametrize("suffix", _WRITERS)
+def test_only_an_earlier_result_is_replaced_unasked(tmp_path, suffix):
+    poses, path = clip_of(walking(1 if suffix == ".png" else 3)), tmp_path / f"out{suffix}"
+    path.write_text("the user's own")
+    with pytest.raises(FileExistsError, match="overwrite"):
+        poses.save(path)
+    assert path.read_text() == "the user's own"
+    poses.save(path, overwrite=True)
+    assert save_poses(poses, path) == [path]
+
+
+def test_derived_names_are_checked_and_stale_ones_reported(tmp_path):
+    one, two = clip_of(walking(3)), clip_of(walking(3), walking(3, (1, 0.6, 5)))
+    one.save(path := tmp_path / "out.bvh")
+    (tmp_path / "out_1.bvh").write_text("HIERARCHY\nROOT Hips\n")
+    with pytest.raises(FileExistsError, match=r"out_1\.bvh"):
+        two.save(path)
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["out.bvh", "out_1.bvh"]
+    with pytest.warns(PoseWarning, match=r"earlier result.*: out\.bvh"):
+        assert [file.name for file in save_poses(two, path, overwrite=True)] == ["out_0.bvh", "out_1.bvh"]
+
+
+def test_only_frames_with_people_are_drawn(tmp_path):
+    points = walking(102)
+    points[:100] = np.nan
+    assert [file.name for file in save_poses(clip_of(points), tmp_path / "out.png")] == ["out_100.png", "out_101.png"]

@@ -1,7 +1,8 @@
 """A second pass over the parts of a large image where people were too small to be seen well."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from PIL import Image
@@ -13,6 +14,7 @@ from ..core import Poses
 CropEstimator = Callable[[Image.Image, float, np.ndarray], Poses]
 
 _LEAST_SCORE = 0.1  # of a pose that is worth a crop
+_SEARCH_INTERVAL = 0.29  # seconds, so that a newcomer is found within a third of one
 _LEAST_GAIN = 1.3  # in magnification; less does not pay for a pass
 _GROWTH = 1.5  # windows are scaled so that their people come to this multiple of the limit for being small
 _MARGIN = 0.35  # round a pose, as a share of its size
@@ -21,14 +23,50 @@ _SIDE_STEP = 32  # the processor stretches any side that is not a multiple of it
 _SAME_PERSON = 0.12  # the mean distance between joints, as a share of the pose's size
 
 
+@dataclass(frozen=True)
+class CropTurn:
+    """Which faint poses of one image are worth a crop: all if it `is_search`, else those where someone just was.
+
+    Attributes:
+        recent: Shared by the frames of a video. It holds the people of the last one.
+    """
+
+    is_search: bool = True
+    recent: deque[Poses] = field(default_factory=lambda: deque(maxlen=1))
+
+    def worth_a_crop(self, poses: Poses, threshold: float) -> np.ndarray:
+        is_faint = poses.scores > _LEAST_SCORE
+        if not self.is_search and self.recent:
+            is_faint &= (poses.scores > threshold) | _is_centred_in(poses, _surroundings(self.recent[0], _MARGIN))
+        return is_faint
+
+
+class CropSchedule:
+    """In a video, furniture looks faintly like a person in every frame, so it is examined only now and then."""
+
+    def __init__(self) -> None:
+        self.last, self.last_search = CropTurn(), -np.inf
+
+    def at(self, time: float, is_cut: bool = False) -> CropTurn:
+        if is_search := is_cut or time - self.last_search >= _SEARCH_INTERVAL:
+            self.last_search = time
+        return replace(self.last, is_search=is_search)
+
+
 def refine_small_people(
-    first: Poses, picture: Image.Image, scale: float, small: float, estimate: CropEstimator
+    first: Poses,
+    picture: Callable[[], Image.Image],
+    scale: float,
+    small: float,
+    estimate: CropEstimator,
+    is_candidate: np.ndarray,
 ) -> Poses:
-    """`first`, which was found at `scale`, with the people under `small` pixels there estimated again. Best first."""
-    rows = np.flatnonzero((first.scores > _LEAST_SCORE) & (_sizes(first) * scale < small))
+    """`first`, found at `scale`, with the candidates under `small` pixels there estimated again. Best first."""
+    rows = np.flatnonzero(is_candidate & (_sizes(first) * scale < small))
     if scale * _LEAST_GAIN > 1 or not len(rows):
         return first
-    boxes = _surroundings(first[rows], _MARGIN).clip(0, picture.size * 2)
+    image = picture()
+    boxes = _surroundings(first[rows], _MARGIN).clip(0, image.size * 2)
     groups = _overlapping_groups(boxes)[:_MOST_WINDOWS]
     windows = np.array([[*boxes[group, :2].min(0), *boxes[group, 2:].max(0)] for group in groups])
     scales = np.array([min(1.0, _GROWTH * small / np.median(_sizes(first[rows[group]]))) for group in groups])
@@ -39,8 +77,8 @@ def refine_small_people(
     for window, group, own_scale in zip(windows, groups, scales, strict=True):
         if own_scale < scale * _LEAST_GAIN:
             continue
-        corner, size = _widened(window, _SIDE_STEP / own_scale, picture.size)
-        crop = picture.crop((*corner, *(corner + size)))
+        corner, size = _widened(window, _SIDE_STEP / own_scale, image.size)
+        crop = image.crop((*corner, *(corner + size)))
         found = estimate(crop, own_scale, first.camera.intrinsics - (0, 0, *corner))
         found = replace(found, keypoints_2d=found.keypoints_2d + corner, sources=first.sources)
         # A window may cut through larger people, whom the first pass saw whole, and through others at its edge.

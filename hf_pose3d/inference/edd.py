@@ -64,29 +64,40 @@ class EDDEstimator(ModelRunner, Estimator):
         if options.lifted_share and not self._can_lift():
             raise ValueError("lifted_share must be 0 for this model, whose skeleton lacks the depth lifter's joints.")
 
+    def input_size(self, image_size: tuple[int, int], options: EstimationOptions) -> tuple[int, int]:
+        return self.processor.input_size(image_size, options.size)
+
     def prepare(self, photos: Sequence[Photo], options: EstimationOptions) -> list[tuple[Sequence[Photo], Any]]:
         needs_padding = len({photo.image.size for photo in photos}) > 1
         batches = [[photo] for photo in photos] if needs_padding and isinstance(self.runner, OnnxRunner) else [photos]
+        first = photos[0].image
+        size = {"height": first.height, "width": first.width} if photos[0].decode_full else options.size
         return [
-            (batch, self.processor([photo.image for photo in batch], size=options.size, return_tensors="pt"))
-            for batch in batches
+            (own, self.processor([photo.image for photo in own], size=size, return_tensors="pt")) for own in batches
         ]
 
     def estimate(self, prepared: list[tuple[Sequence[Photo], Any]], options: EstimationOptions) -> list[Poses]:
-        threshold = self.processor.resolve_threshold(options.threshold)
-        share = self.lifted_share if options.lifted_share is None else options.lifted_share
         results = []
         for photos, inputs in prepared:
-            for photo, poses in zip(photos, self._candidates(inputs, [photo.camera for photo in photos]), strict=True):
-                if self.crop_refinement and not options.size:
-                    scale = max(self.processor.input_size(photo.camera.image_size)) / max(photo.camera.image_size)
-                    poses = refine_small_people(poses, photo.image, scale, self.crop_refinement, self._in_crop)
-                poses = replace(poses, sources=(Source(photo.name, photo.camera),))
-                poses = poses[poses.scores > threshold][: self.processor.max_people]
-                if photo.camera.distortion or photo.camera.fisheye:
-                    poses = _on_rays(poses, _depths(poses))
-                results.append(self.with_lifted_depth(poses, share))
+            candidates = self._candidates(inputs, [photo.camera for photo in photos])
+            results += [self._finish(*pair, options) for pair in zip(photos, candidates, strict=True)]
         return results
+
+    def _finish(self, photo: Photo, poses: Poses, options: EstimationOptions) -> Poses:
+        threshold, camera = self.processor.resolve_threshold(options.threshold), photo.camera
+        if self.crop_refinement and not options.size:
+            scale = max(self.input_size(camera.image_size, options)) / max(camera.image_size)
+            wanted = photo.crops.worth_a_crop(poses, threshold)
+            poses = refine_small_people(poses, photo.full_image, scale, self.crop_refinement, self._in_crop, wanted)
+        poses = replace(
+            poses[poses.scores > threshold][: self.processor.max_people], sources=(Source(photo.name, camera),)
+        )
+        photo.crops.recent.append(poses)
+        if camera.distortion or camera.fisheye:
+            poses = _on_rays(poses, _depths(poses))
+        return self.with_lifted_depth(
+            poses, self.lifted_share if options.lifted_share is None else options.lifted_share
+        )
 
     def with_lifted_depth(self, poses: Poses, share: float) -> Poses:
         """One image's poses, each joint moved along its ray `share` of the way to the lifter's depth for it."""

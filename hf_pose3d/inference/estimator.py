@@ -30,6 +30,10 @@ class Estimator(ABC):
     def check_options(self, options: EstimationOptions) -> None:  # noqa: B027
         """Refuse what this estimator cannot do."""
 
+    def input_size(self, image_size: tuple[int, int], options: EstimationOptions) -> tuple[int, int]:
+        """The (width, height) at which a video's frames are wanted."""
+        return image_size
+
     def prepare(self, photos: Sequence[Photo], options: EstimationOptions) -> Any:
         """The part of the work that needs no model, and may run in a thread."""
         return photos
@@ -53,7 +57,7 @@ class Estimator(ABC):
         if options.fps is not None:
             if not (is_list or is_stream):
                 raise ValueError("fps is for an iterator or a list of frames.")
-            return estimate_live(self, images, options)
+            return estimate_live(self, images, options.fps, options)
         if isinstance(images, str | PathLike) and Path(images).is_dir():
             return Poses.concatenate(list(self.run_photos(photos_in(images), options)))
         results = self.run_photos(images if is_list or is_stream else [images], options)

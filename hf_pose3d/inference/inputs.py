@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from http.client import HTTPException
 from itertools import islice
@@ -23,6 +23,7 @@ from ..core.images import photo_camera, to_rgb
 from ..formats.atomic import is_result
 from ..formats.images import list_photos, read_image
 from ..formats.video import is_video
+from .crop_refinement import CropTurn
 
 MAX_DOWNLOAD_BYTES = 500_000_000
 _TIMEOUT = 30  # seconds without an answer
@@ -30,9 +31,16 @@ _TIMEOUT = 30  # seconds without an answer
 
 @dataclass(frozen=True)
 class Photo:
+    """A photo or a frame. A video's `image` is decoded at the model's size, and `decode_full` gives the camera's."""
+
     name: str
     image: Image.Image
     camera: Camera
+    decode_full: Callable[[], Image.Image] | None = None
+    crops: CropTurn = field(default_factory=CropTurn)
+
+    def full_image(self) -> Image.Image:
+        return self.decode_full() if self.decode_full else self.image
 
 
 def read_photo(source: Any, intrinsics: Any = None) -> Photo:

@@ -38,6 +38,12 @@ def lift_sequences(lifter: Lifter, sequences: Sequence[KeypointSequence], option
 
 
 def _lift_sequence(lifter: Lifter, sequence: KeypointSequence, options: LiftingOptions, name: str) -> Poses:
+    given, known = sequence.skeleton.joint_names, lifter.skeleton.joint_names
+    if len(set(given) & set(known)) < MIN_SEEN_JOINTS:
+        raise ValueError(
+            f"The joints of {name} ({', '.join(given[:8])}) are not those that the lifter knows, such as "
+            f"{', '.join(known[5:8])}. Rename them, or fine-tune a lifter on this skeleton."
+        )
     options = replace(
         options,
         skeleton=sequence.skeleton,

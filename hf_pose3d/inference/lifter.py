@@ -14,6 +14,7 @@ from torch.utils.data import Dataset
 from ..checkpoints import checkpoint_path
 from ..core import Poses, Skeleton, Source
 from ..core.errors import note
+from ..core.keypoints import unit_confidences
 from ..core.poses import COLUMNS
 from ..formats.keypoints import KeypointSequence, load_keypoints
 from ..models.dcgct.windows import NO_FRAME, window_frames
@@ -182,4 +183,6 @@ def _as_rows(keypoints: Any) -> np.ndarray:
         raise ValueError(
             "The keypoints look normalised. Give pixels: multiply x by the image's width and y by its height."
         )
+    if rows.shape[-1] == 3 and np.fmax.reduce(rows[..., 2], axis=None, initial=0) > 1:
+        rows = np.concatenate([rows[..., :2], unit_confidences(rows[..., 2:])], -1)
     return rows[None] if rows.ndim == 2 else rows

@@ -2,6 +2,7 @@
 
 from dataclasses import fields
 from os import PathLike
+from pathlib import Path
 from typing import Any, ClassVar
 
 from transformers import AutoModelForPoseEstimation, Pipeline
@@ -22,6 +23,12 @@ class ModelLoader:
         return model
 
 
+def _reachable_source(model: Any) -> str:
+    """The checkpoint that a model in memory came from, unless it has none or its folder is gone."""
+    is_reachable = model.origin and (model.origin.is_public or Path(model.name_or_path).is_dir())
+    return model.name_or_path if is_reachable else ""
+
+
 class PosePipeline(Pipeline):
     """
     Args:
@@ -39,7 +46,7 @@ class PosePipeline(Pipeline):
 
     def __init__(self, model: Any, processor: Any = None, runtime: Runtime = "torch", **kwargs: Any) -> None:
         check_model_type(model, self.inference_class.model_type)
-        name, hub_options = vars(model).pop("_pipeline_source", (model.name_or_path, {}))
+        name, hub_options = vars(model).pop("_pipeline_source", None) or (_reachable_source(model), {})
         given = [processor, kwargs.pop("image_processor", None), kwargs.pop("feature_extractor", None)]
         processor = next(filter(None, given), None)
         if isinstance(processor, str | PathLike):
@@ -47,6 +54,9 @@ class PosePipeline(Pipeline):
         elif processor is None:
             processor = load_processor(name, **hub_options) if name else model.default_processor()
         settings = self._stored_settings(name, hub_options)
+        if model.origin and model.origin.is_changed:
+            # Another lifter would dilute what the model has been taught since.
+            settings = {key: value for key, value in settings.items() if "lift" not in key}
         settings |= {key: kwargs.pop(key) for key in self.inference_class.setting_names if key in kwargs}
         super().__init__(model, **{self.processor_attribute: processor}, **kwargs)
         self._inference = self.inference_class(self.model, processor, runtime, **settings)

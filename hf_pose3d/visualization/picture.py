@@ -23,11 +23,13 @@ _SUPERSAMPLING = 2  # Pillow does not smooth the edges of lines
 def draw_poses(poses: Poses, image: Any = None, frame: int = 0, height: int = 640) -> Image.Image:
     """One frame's people over `image`, beside a 3D view.
 
-    By default the image is the photo that they came from, or a blank one if there is no such file.
+    By default the image is the photo that they came from, or a blank one if there is no such file of the right size.
     """
     source, people = poses.source_of(frame), poses[poses.frame == frame]
     if image is None and Path(source.name).is_file() and Path(source.name).suffix.lower() in PHOTO_SUFFIXES:
-        image = read_image(source.name)
+        photo = read_image(source.name)
+        # A loaded result has only the photo's name, which another photo may have too.
+        image = photo if photo.size == source.camera.image_size else None
     scene = Scene(
         replace(people, frame=0 * people.frame, sources=(replace(source, num_frames=1),)), height * _SUPERSAMPLING
     )

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import BODY, walking
+from helpers import BODY, walking, write_keypoint_table
 
 from hf_pose3d import Camera, Poses
 from hf_pose3d.evaluation import mpjpe, pa_mpjpe
@@ -74,9 +74,7 @@ def test_batches_and_the_processor_agree_with_the_pipeline(lift_video):
 
 def test_a_files_rate_and_missing_frames_reach_the_model(lift_video, tmp_path):
     pixels, is_kept = projected(60, 60)[0], np.arange(60) % 20 < 15
-    header = ",".join(["frame", *(f"{name}_{axis}" for name in BODY.joint_names[:17] for axis in "xy")])
-    table = np.column_stack([np.arange(60), pixels.reshape(60, -1)])[is_kept]
-    np.savetxt(tmp_path / "walk.csv", table, delimiter=",", header=header, comments="")
+    write_keypoint_table(tmp_path / "walk.csv", pixels[is_kept], frame=np.flatnonzero(is_kept))
     from_file = lift_video(tmp_path / "walk.csv", fps=60, **LAYOUT)
     expected = lift_video(np.where(is_kept[:, None, None], pixels, np.nan), fps=60, **LAYOUT)[is_kept]
     np.testing.assert_allclose(from_file.keypoints_3d, expected.keypoints_3d, atol=1e-4)

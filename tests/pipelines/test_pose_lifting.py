@@ -1,3 +1,6 @@
+from unittest import mock
+
+import datasets
 import numpy as np
 import pytest
 import torch
@@ -26,6 +29,36 @@ def test_rows_keep_their_order_whatever_the_batch_size(lift, rng):
     np.testing.assert_allclose(pieces.keypoints_3d, whole.keypoints_3d, atol=1e-4)
     assert (pieces.frame.tolist(), pieces.sources) == (list(range(10)), whole.sources)
     np.testing.assert_allclose(lift(pixels[4].tolist(), skeleton="body", **SIZE).root[0], whole.root[4], atol=1e-3)
+
+
+def test_a_datasets_column_and_a_generator_are_rows(lift, rng):
+    pixels = CAMERA.project(random_people(3, rng))
+    for rows in (datasets.Dataset.from_dict({"keypoints": pixels.tolist()})["keypoints"], iter(pixels)):
+        assert (lift(rows, skeleton="body", **SIZE).root == lift(pixels, skeleton="body", **SIZE).root).all()
+
+
+def test_the_default_pipelines_second_lifter_is_saved_with_it(tmp_path):
+    transformers.pipeline("pose-lifting").save_pretrained(tmp_path)
+    lifter = transformers.pipeline("pose-lifting", str(tmp_path)).inference
+    assert (lifter.model.config.num_frames, lifter.for_sequences.model.config.num_frames) == (1, 27)
+
+
+def test_a_bundled_name_needs_no_hub():
+    with mock.patch("socket.socket.connect", side_effect=AssertionError) as connect:
+        assert transformers.pipeline("pose-lifting", "dcgct-body-27f").model.config.num_frames == 27
+    assert not connect.called
+
+
+def test_a_calibration_file_undoes_its_distortion(lift, rng, tmp_path):
+    text = "[cam]\nsize = [1920, 1080]\nmatrix = [[1000, 0, 960], [0, 1000, 540], [0, 0, 1]]\n"
+    (tmp_path / "Calib.toml").write_text(text + "distortions = [-0.2, 0, 0, 0]\n")
+    people = random_people(3, rng, 0.6)
+    plane = people[..., :2] / people[..., 2:]
+    ideal, bent = (1000 * plane * (1 + k * (plane**2).sum(-1, keepdims=True)) + (960, 540) for k in (0, -0.2))
+    poses = lift(bent, skeleton="body", intrinsics=tmp_path / "Calib.toml")
+    expected = lift(ideal, skeleton="body", intrinsics=(1000, 1000, 960, 540), **SIZE)
+    np.testing.assert_allclose(poses.root, expected.root, atol=2e-3)
+    np.testing.assert_allclose(poses.keypoints_2d, bent, atol=0.01)
 
 
 def test_rows_with_nothing_seen_are_finite_and_score_zero(lift, rng):
