@@ -120,14 +120,15 @@ def place_joints(motion: Motion, metres_per_unit: float, path: Path) -> Joints:
     if not 0.15 < thigh < 0.7:
         raise ValueError(f"{path} would have a thigh of {thigh:.3g} m. Set --metres-per-unit to the file's unit.")
 
-    trunk = ancestors(motion, bones["neck"])
-    heights = np.linalg.norm(at_rest[trunk] - rest["pelvis"], axis=1)
+    standing, trunk = standing_axes(rest), ancestors(motion, bones["neck"])
+    poses = motion.positions if standing is None else at_rest[None]
+    pelvis = poses[:, [bones["left_hip"], bones["right_hip"]]].mean(1, keepdims=True)
+    heights = np.median(np.linalg.norm(poses[:, trunk] - pelvis, axis=-1), 0)
     spine = trunk[np.abs(heights - SPINE_HEIGHT * heights[0]).argmin()]
     joints["spine"] = motion.positions[:, spine] * metres_per_unit
 
     # Without a standing rest pose, the head and feet are taken to point ahead on average.
-    standing, head = standing_axes(rest), motion.rotations[:, bones["head"]]
-    moving = body_axes(joints, "neck", "pelvis")
+    head, moving = motion.rotations[:, bones["head"]], body_axes(joints, "neck", "pelvis")
     face = head @ (nearest_quarter_turn(mean_axes(head, moving)) if standing is None else standing)
     joints |= {name: joints["head"] + face @ offset for name, offset in FROM_SKULL_BASE.items()}
     for side in SIDES:
