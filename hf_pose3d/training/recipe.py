@@ -12,6 +12,7 @@ from huggingface_hub.dataclasses import strict
 from huggingface_hub.errors import StrictDataclassError
 
 from ..inference.loading import FORMER_KEYS
+from ..inference.options import check_range
 
 RECIPES = Path(__file__).with_name("recipes")
 
@@ -86,6 +87,12 @@ class Recipe:
     def validate_pipeline(self) -> None:
         if set(self.pipeline) - (set(FORMER_KEYS.values()) if self.model_type == "edd" else set()):
             raise ValueError("pipeline takes only crop_refinement and lifted_share, and only for an edd model.")
+        check_range("lifted_share", self.pipeline.get("lifted_share"), 0, 1)
+
+    def validate_processor(self) -> None:
+        for name, value in self.processor.items():
+            if isinstance(value, str) and name != "depth_axis":
+                raise ValueError(f"The processor's {name} cannot be a word, such as {value!r}.")
 
     def validate_ranges(self) -> None:
         if min(self.max_steps, self.epochs) < 0 or not (self.max_steps or self.epochs):
@@ -151,8 +158,8 @@ def build_checked[T](cls: type[T], values: Mapping[str, Any], section: str) -> T
 
 def _first_cause(error: Exception) -> str:
     """A strict dataclass's message, without its headings and its account of each type of a union."""
-    text = " ".join(str(error).split())
-    return re.sub(r"^Class validation error for validator '\w+': |(Type|Value)Error: | Errors: .*", "", text)
+    text = re.sub(r"<class '(\w+)'>", r"\1", " ".join(str(error).split()))
+    return re.sub(r"^[\w ]+ error for \w+ '\w+': |(Type|Value)Error: | Errors: .*", "", text)
 
 
 def parse_yaml(text: str) -> Any:

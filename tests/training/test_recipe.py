@@ -28,6 +28,21 @@ def test_extending_merges_sections():
     assert load_recipe("dcgct-h36m-81f").config == {"skeleton": "h36m17", "num_frames": 81, "num_hidden_layers": 4}
 
 
+def test_the_pipelines_settings_are_read_under_their_former_names():
+    recipe = load_recipe("edd-finetune", {"processor.closer_look": 150, "processor.threshold": 0.4})
+    assert (recipe.pipeline, recipe.processor) == ({"crop_refinement": 150}, {"threshold": 0.4})
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("processor.threshold", "abc"), ("pipeline.lifted_share", 5), ("pipeline.lifted", 0.5), ("rate_factors.a", "b")],
+)
+def test_a_wrong_value_in_a_section_is_refused_in_one_line(name, value):
+    with pytest.raises(ValueError, match=name.partition(".")[0] + "|lifted_share") as refusal:
+        load_recipe("edd-finetune", {name: value})
+    assert "\n" not in str(refusal.value)
+
+
 def test_muon_gives_a_convolution_the_update_of_its_flattened_kernels():
     torch.manual_seed(0)
     layer = torch.nn.Conv2d(8, 32, 3).to(memory_format=torch.channels_last)
