@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from exports import exported
 from helpers import (
     BODY,
     ROOT,
@@ -55,6 +56,7 @@ def provide(tmp_path, monkeypatch, photo, hub):
         "keypoints.csv": lambda name: np.savetxt(name, pixels.reshape(30, -1), "%.2f", ",", header=titles, comments=""),
         "walk.npz": clip_of(walking(30)).save,
         "person_keypoints.json": lambda _: write_coco(tmp_path),
+        "pose.onnx": lambda name: Path(name).symlink_to(exported("edd-small")),
         "joints.npz": write_joint_pairs,
         "prepared": write_image_dataset,
         "your-name/your-model": lambda name: shake(tiny_edd()).push_to_hub(

@@ -1,86 +1,191 @@
-"""Each model as a function of plain tensors, which is what an ONNX file holds, and back."""
+"""Each model as steps on named tensors, which is what an ONNX file holds: the network, and the geometry round it."""
 
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from ..models.dcgct import DCGCTModel, DCGCTOutput
-from ..models.edd import EDDForPose3D
+from ..core import get_skeleton
+from ..models.dcgct import DCGCTModel, DCGCTOutput, DCGCTProcessor
+from ..models.dcgct.processing_dcgct import MIN_CONFIDENCE
+from ..models.dcgct.windows import without_lone_frame
+from ..models.edd import EDDForPose3D, EDDImageProcessor
 from ..models.edd.outputs import EDDPose3DOutput
 
-# Runs the exported graph, from named inputs to named outputs. It leaves out the inputs that the graph lacks.
-Session = Callable[[dict[str, Tensor]], dict[str, Any]]
+_SIDE_STEP = 32
+Values = dict[str, Tensor]
+# Runs the exported network. It leaves out the inputs that the network lacks.
+Session = Callable[[Values], dict[str, Any]]
 
 
-class DCGCTGraph(nn.Module):
-    quantized_scope = "model.layers."
+class Step(nn.Module):
+    """A function from named tensors to named tensors.
+
+    Args:
+        axes: The inputs that it takes if they exist, each with its free axes.
+    """
+
+    def __init__(self, model: nn.Module, function: Callable[..., Values], axes: dict[str, dict[int, str]]) -> None:
+        super().__init__()
+        self.model, self.function, self.axes = model, function, axes
+
+    def inputs(self, values: Values) -> Values:
+        return {name: values[name] for name in self.axes if name in values}
+
+    def forward(self, inputs: Values) -> Values:
+        return self.function(**inputs)
+
+
+def _batched(*names: str, axis: str = "batch") -> dict[str, dict[int, str]]:
+    return {name: {0: axis} for name in names}
+
+
+class DCGCTGraph:
+    quantized_scopes = ("model.layers.",)
     rows_per_task = 16
 
-    def __init__(self, model: DCGCTModel) -> None:
-        super().__init__()
-        self.model = model
-        self.output_names = ["poses", "unrefined_poses"] if model.config.use_refinement else ["poses"]
+    def __init__(self, model: DCGCTModel, processor: DCGCTProcessor) -> None:
+        self.model, self.processor = model, processor
+        self.poses_name = "unrefined_poses" if model.config.use_refinement else "poses"
 
-    def forward(
-        self, keypoints: Tensor, joint_mask: Tensor | None = None, rays: Tensor | None = None
-    ) -> tuple[Tensor, ...]:
-        poses = self.model.lift(*self.model.as_windows(keypoints, joint_mask))
-        return (poses,) if self.model.refinement is None else (self.model.refinement(poses, rays, None), poses)
+    def steps(self) -> tuple[Step, Step, Step]:
+        """Before the network, the network, and after it."""
+        given = _batched("pixels", "confidences", "intrinsics")
+        found = _batched(self.poses_name, axis="rows") | _batched("rotation", "rays")
+        return (
+            Step(self.model, self._encode, given | _batched("image_size")),
+            Step(self.model, self._network, _batched("keypoints", "joint_mask", axis="rows")),
+            Step(self.model, self._decode, given | found),
+        )
 
-    def example(self, number: int) -> dict[str, Tensor]:
+    def example(self, number: int) -> Values:
         """Inputs whose free sizes differ with `number`."""
-        config, generator = self.model.config, torch.Generator().manual_seed(number)
-        shape = (2 + 3 * number, *[config.num_frames] * (config.num_frames > 1), len(self.model.skeleton))
-        inputs = {"keypoints": 0.1 * torch.randn(*shape, 2, generator=generator)}
-        if config.use_joint_mask:
-            inputs["joint_mask"] = torch.rand(shape, generator=generator) > 0.1
-        if config.use_refinement:
-            inputs["rays"] = 0.1 * torch.randn(shape[0], shape[-1], 2, generator=generator)
+        frames, batch = self.model.config.num_frames, 2 + 3 * number
+        shape = (batch, *[frames] * (frames > 1), len(self.model.skeleton))
+        generator = torch.Generator().manual_seed(number)
+        inputs = {
+            "pixels": 200 + 200 * torch.rand(*shape, 2, generator=generator),
+            "confidences": (1.1 * torch.rand(shape, generator=generator) - 0.1).relu(),
+            "intrinsics": torch.tensor([600.0, 620, 320, 240]).repeat(batch, 1),
+        }
+        if self.processor.normalization == "screen":
+            inputs["image_size"] = torch.tensor([640.0, 480]).repeat(batch, 1)
         return inputs
 
-    def free_axes(self) -> dict[str, dict[int, str]]:
-        return {name: {0: "batch"} for name in self.example(0)}
+    def rows(self, output: Tensor) -> Tensor:
+        """(batch, people, numbers)."""
+        return output.reshape(len(output), 1, -1)
+
+    def metadata(self) -> dict[str, Any]:
+        return {"num_frames": self.model.config.num_frames, "frame_rate": self.model.config.frame_rate}
 
     def run(self, session: Session, *args: Any, **inputs: Any) -> DCGCTOutput:
-        """The model's own forward pass, with the graph in place of its layers."""
+        """The model's own forward pass, with the exported network in place of its layers."""
 
         def lift(keypoints: Tensor, seen: Tensor) -> Tensor:
-            feed = {"keypoints": keypoints.squeeze(1), "joint_mask": seen[..., 0].squeeze(1) > 0}
-            return session(feed | {"rays": keypoints[:, 0]})[self.output_names[-1]]
+            # The files of version 0.1 hold the refinement too, and so ask for rays.
+            return session(_network_inputs(keypoints, seen) | {"rays": keypoints[:, 0]})[self.poses_name]
 
         return self.model(*args, **inputs, lift=lift)
 
+    def _encode(
+        self, pixels: Tensor, confidences: Tensor, intrinsics: Tensor, image_size: Tensor | None = None
+    ) -> Values:
+        features = self.processor.encode(self._windows(pixels, confidences)[0], intrinsics, image_size)
+        windows = self.model.as_windows(features.pop("keypoints"), features.pop("joint_mask", None))
+        inputs = _network_inputs(*self.model.add_mirror_images(*windows))
+        if not self.model.config.use_joint_mask:
+            del inputs["joint_mask"]
+        return inputs | features
 
-class EDDGraph(nn.Module):
-    quantized_scope = "model.model.encoder.layers."
+    def _network(self, keypoints: Tensor, joint_mask: Tensor | None = None) -> Values:
+        return {self.poses_name: self.model.lift(*self.model.as_windows(keypoints, joint_mask))}
+
+    def _decode(self, pixels: Tensor, confidences: Tensor, intrinsics: Tensor, **found: Tensor) -> Values:
+        poses = self.model.average_mirror_images(found[self.poses_name])
+        if self.model.refinement is not None:
+            poses = self.model.refinement(poses, found["rays"], None)
+        middle = (values[:, values.shape[1] // 2] for values in self._windows(pixels, confidences))
+        return self.processor.decode(poses, found.get("rotation"), *middle, intrinsics)
+
+    def _windows(self, pixels: Tensor, confidences: Tensor) -> tuple[Tensor, Tensor]:
+        """As the pipeline reads them: with an axis of frames, and with NaN and 0 for a missing joint."""
+        if self.model.config.num_frames == 1:
+            pixels, confidences = pixels[:, None], confidences[:, None]
+        seen = (confidences >= MIN_CONFIDENCE) & pixels.sum(-1).isfinite()
+        return torch.where(seen[..., None], pixels, torch.nan), torch.where(seen, confidences.clamp(max=1), 0)
+
+
+def _network_inputs(keypoints: Tensor, seen: Tensor) -> Values:
+    return {"keypoints": without_lone_frame(keypoints), "joint_mask": without_lone_frame(seen[..., 0] > 0)}
+
+
+class EDDGraph:
+    quantized_scopes = ("model.model.encoder.layers.", "model.model.encoder.backbone.")
     rows_per_task = None
 
-    def __init__(self, model: EDDForPose3D) -> None:
-        super().__init__()
-        self.model = model
+    def __init__(self, model: EDDForPose3D, processor: EDDImageProcessor) -> None:
+        self.model, self.processor = model, processor
         self.output_names = ["logits", "pred_keypoints", "pred_depths", "pred_root_depths", "pred_keypoint_scores"]
         self.output_names += ["pred_offsets"] * model.config.direct_3d
 
-    def forward(self, pixel_values: Tensor) -> tuple[Tensor, ...]:
-        outputs = self.model(pixel_values)
-        return tuple(outputs[name] for name in self.output_names)
+    def steps(self) -> tuple[Step, Step, Step]:
+        image = {"image": {0: "batch", 1: "height", 2: "width"}}
+        found = {name: {0: "batch", 1: "people"} for name in self.output_names}
+        return (
+            Step(self.model, self._encode, image),
+            Step(self.model, self._network, {"pixel_values": {0: "batch", 2: "height", 3: "width"}}),
+            Step(self.model, self._decode, image | _batched("intrinsics") | found),
+        )
 
-    def example(self, number: int) -> dict[str, Tensor]:
-        shape = (2 + number, 3, 160 + 96 * number, 224 - 32 * number)
-        return {"pixel_values": torch.randn(shape, generator=torch.Generator().manual_seed(number))}
+    def example(self, number: int) -> Values:
+        batch, height, width = 2 + number, 160 + 96 * number, 224 - 32 * number
+        generator = torch.Generator().manual_seed(number)
+        return {
+            "image": torch.randint(256, (batch, height, width, 3), generator=generator, dtype=torch.uint8),
+            "intrinsics": torch.tensor([300.0, 310, width / 2, height / 2]).repeat(batch, 1),
+        }
 
-    def free_axes(self) -> dict[str, dict[int, str]]:
-        return {"pixel_values": {0: "batch", 2: "height", 3: "width"}}
+    def rows(self, output: Tensor) -> Tensor:
+        return output.reshape(*output.shape[:2], -1)
+
+    def metadata(self) -> dict[str, Any]:
+        return {"threshold": self.processor.threshold, "size": dict(self.processor.size)}
 
     def run(self, session: Session, pixel_values: Tensor, pixel_mask: Tensor | None = None) -> EDDPose3DOutput:
-        if pixel_mask is not None and not pixel_mask.all():
-            raise ValueError("An ONNX model takes no padding. Give it images of one size, or one at a time.")
+        """The exported network takes no padding and would stretch odd sides, so those are left to the model."""
+        is_padded = pixel_mask is not None and not pixel_mask.all()
+        if is_padded or any(side % _SIDE_STEP for side in pixel_values.shape[2:]):
+            return self.model(pixel_values, pixel_mask)
         return EDDPose3DOutput(**session({"pixel_values": pixel_values}))
 
+    def _encode(self, image: Tensor) -> Values:
+        gain, offset = (torch.tensor(values.tolist()) for values in self.processor.gain_and_offset())
+        return {"pixel_values": (image.float() * gain + offset).permute(0, 3, 1, 2).contiguous()}
 
-def graph_of(model: Any) -> DCGCTGraph | EDDGraph:
+    def _network(self, pixel_values: Tensor) -> Values:
+        # Sides are stretched to the nearest step, as the processor does. Knowing that each level's size is then a whole
+        # multiple of one number, the exporter also takes a fraction of the time.
+        size = [(side + _SIDE_STEP // 2) // _SIDE_STEP * _SIDE_STEP for side in pixel_values.shape[2:]]
+        outputs = self.model(F.interpolate(pixel_values, size, mode="bilinear"), return_dict=True)
+        return {name: outputs[name] for name in self.output_names}
+
+    def _decode(self, image: Tensor, intrinsics: Tensor, **outputs: Tensor) -> Values:
+        size = torch.tensor([[image.shape[2], image.shape[1]]], dtype=torch.float32)
+        return self.processor.decode(outputs, size, intrinsics)
+
+
+Graph = DCGCTGraph | EDDGraph
+
+
+def graph_of(model: Any, processor: Any = None) -> Graph:
+    """The processor matters only to the steps round the network."""
     if not isinstance(model, DCGCTModel | EDDForPose3D):
         raise ValueError(f"Only DCGCTModel and EDDForPose3D run on ONNX, not {type(model).__name__}.")
-    return DCGCTGraph(model) if isinstance(model, DCGCTModel) else EDDGraph(model)
+    default = model.default_processor()
+    processor = processor or default
+    if type(processor) is not type(default) or get_skeleton(processor.skeleton) != get_skeleton(default.skeleton):
+        raise ValueError(f"This model needs as its processor a {type(default).__name__} with the model's skeleton.")
+    return DCGCTGraph(model, processor) if isinstance(model, DCGCTModel) else EDDGraph(model, processor)

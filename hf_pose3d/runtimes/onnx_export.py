@@ -1,89 +1,152 @@
 """Writing a model as ONNX, and checking the file."""
 
 import copy
+import json
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
 
+from ..core import get_skeleton
 from ..core.errors import import_extra
 from ..formats.atomic import atomic_output
-from ..models.edd import EDDForPose3D
-from .graphs import DCGCTGraph, EDDGraph, graph_of
-from .onnx_session import DIGEST_KEY, OnnxSession, model_digest
+from .graphs import Graph, Step, Values, graph_of
+from .onnx_session import DIGEST_KEY, NETWORK_KEY, OnnxSession, model_digest
 
-# The outputs are metres, shares of the image and logits, so one bound serves them all.
-_TOLERANCE = 1e-3
+_PRODUCER = "hf_pose3d export"
+_TO_QUANTIZE = "/int8"  # ends the names of the nodes
+_TOLERANCE = 1e-3  # of an output's largest value, or of 1 if that is less
 
 
-def export_onnx(model: Any, path: str | PathLike[str], int8: bool = False) -> float:
-    """Write one file with free batch and image sizes.
+def export_onnx(model: Any, path: str | PathLike[str], int8: bool = False, processor: Any = None) -> float:
+    """Write one file that goes from pixels to poses, with free batch and image sizes.
 
     Args:
-        int8: Quantise the transformer's matrix products, after the check.
+        int8: Quantise the transformer's linear layers, after the check.
+        processor: Its settings go into the file. By default it is the one that was saved with the model.
 
     Returns:
         The largest difference from the model, on inputs of other sizes than those that were traced.
     """
-    for module in ("onnx", "onnxscript", "onnxruntime"):
-        import_extra(module, "onnx")
-    if int8 and isinstance(model, EDDForPose3D) and not model.config.encoder_layers:
-        raise ValueError("int8 speeds up transformer layers, and this model's work is in convolutions. Use bf16.")
-    digest = model_digest(model)
+    return _export(model, processor or _own_processor(model), Path(path), int8)
+
+
+def export_network(model: Any, path: Path, int8: bool) -> None:
+    """The network alone, which is all that `OnnxRunner` needs."""
+    _export(model, None, path, int8)
+
+
+def _own_processor(model: Any) -> Any:
+    default = graph_of(model).processor
+    if not (model.origin and model.origin.processor):
+        return default
+    # The model may have been given another skeleton since.
+    return type(default).from_dict(json.loads(model.origin.processor) | {"skeleton": default.skeleton})
+
+
+def _export(model: Any, processor: Any, path: Path, int8: bool) -> float:
+    """With a processor, all three steps. Without one, the network alone."""
+    onnx, *_ = (import_extra(module, "onnx") for module in ("onnx", "onnxscript", "onnxruntime"))
     with _quiet(), torch.inference_mode(False), torch.no_grad(), atomic_output(path) as staged:
-        graph = graph_of(copy.deepcopy(model).cpu().float()).eval()
-        program = torch.onnx.export(
-            graph,
-            kwargs=graph.example(0),
-            output_names=graph.output_names,
-            dynamic_shapes=graph.free_axes(),
-            verbose=False,
-        )
-        assert program is not None
-        quantized = _strip_provenance(program.model, graph.quantized_scope)
-        program.model.metadata_props[DIGEST_KEY] = digest
-        program.save(staged, external_data=False)
-        difference = _difference(graph, OnnxSession(staged, torch.device("cpu")))
+        graph = graph_of(copy.deepcopy(model).cpu().float().eval(), processor)
+        steps = graph.steps()
+        if int8 and not _has_layers_to_quantize(steps[1], graph.quantized_scopes):
+            raise ValueError("int8 speeds up transformer layers, and this model's work is in convolutions. Use bf16.")
+        example = _run(steps, graph.example(0))
+        parts = [_trace(step, example, graph.quantized_scopes) for step in (steps if processor else steps[1:2])]
+        metadata = {DIGEST_KEY: model_digest(model)}
+        if processor:
+            metadata |= _metadata(graph, parts[1])
+        exported = _chain(parts)
+        onnx.helper.set_model_props(exported, metadata)
+
+        difference = _difference(graph, OnnxSession(exported, torch.device("cpu")))
         if not difference <= _TOLERANCE:
             raise ValueError(f"The exported model differs from the original by {difference:.2g}, so it was not kept.")
         if int8:
-            _quantize(staged, quantized)
+            exported = _quantized(exported, staged)
+        exported.producer_name, exported.producer_version = _PRODUCER, ""
+        staged.write_bytes(exported.SerializeToString())
     return difference
 
 
-def _strip_provenance(exported: Any, scope: str) -> list[str]:
-    """Drop the stack traces, which name folders of this machine. Returns the names of the nodes within `scope`."""
-    nodes = list(exported.graph.all_nodes())
-    within = [node.name for node in nodes if scope in node.metadata_props.get("namespace", "")]
-    for part in (exported.graph, *nodes):
-        part.metadata_props.clear()
-    return within
+def _run(steps: Sequence[Step], values: Values) -> Values:
+    """The inputs, and everything that the steps make of them."""
+    for step in steps:
+        values = values | step(step.inputs(values))
+    return values
 
 
-def _difference(graph: DCGCTGraph | EDDGraph, session: OnnxSession) -> float:
-    inputs = graph.example(1)
-    ours, theirs = _rows(graph(**inputs)), _rows(tuple(session(inputs).values()))
-    if isinstance(graph, DCGCTGraph):
-        return float((ours - theirs).abs().max())
-    # Queries whose scores all but tie may trade places, so each is compared with its nearest.
-    return float(torch.cdist(ours, theirs, p=torch.inf).amin(2).quantile(0.9))
+def _trace(step: Step, example: Values, quantized_scopes: tuple[str, ...]) -> Any:
+    inputs = step.inputs(example)
+    program = torch.onnx.export(
+        step.eval(),
+        kwargs={"inputs": inputs},
+        input_names=list(inputs),
+        output_names=list(step(inputs)),
+        dynamic_shapes={"inputs": {name: step.axes[name] for name in inputs}},
+        verbose=False,
+    )
+    assert program is not None
+    for node in program.model.graph.all_nodes():
+        if any(scope in node.metadata_props.get("namespace", "") for scope in quantized_scopes):
+            node.name = f"{node.name}{_TO_QUANTIZE}"
+        node.metadata_props.clear()  # stack traces, which name folders of this machine
+    program.model.graph.metadata_props.clear()
+    return program.model_proto
 
 
-def _rows(outputs: tuple[Tensor, ...]) -> Tensor:
-    return torch.cat([values.reshape(*values.shape[:2], -1) for values in outputs], -1)
+def _chain(parts: list[Any]) -> Any:
+    """One model, in which each part takes what earlier parts gave under the same name."""
+    onnx = import_extra("onnx", "onnx")
+    nodes, weights, given, made = [], [], {}, {}
+    for index, part in enumerate(parts):
+        # Each part names its sizes in its own way, so ONNX Runtime is left to infer the inner ones.
+        del part.graph.value_info[:]
+        graph = onnx.compose.add_prefix_graph(part.graph, f"{index}/", rename_inputs=False, rename_outputs=False)
+        nodes += graph.node
+        weights += graph.initializer
+        given |= {value.name: value for value in graph.input if value.name not in made}
+        made |= {value.name: value for value in graph.output}
+    links = [value for value in made.values() if value not in graph.output]
+    whole = onnx.helper.make_graph(nodes, "hf_pose3d", list(given.values()), graph.output, weights, value_info=links)
+    return onnx.helper.make_model(whole, ir_version=parts[0].ir_version, opset_imports=parts[0].opset_import)
 
 
-def _quantize(path: Path, nodes: list[str]) -> None:
-    quantization, exported = import_extra("onnxruntime.quantization", "onnx"), import_extra("onnx", "onnx").load(path)
-    del exported.graph.value_info[:]
-    nodes = [*nodes, *(f"{name}_MatMul" for name in nodes)]  # what the quantiser calls the product within a Gemm
-    quantization.quantize_dynamic(exported, path, ["MatMul"], per_channel=True, nodes_to_quantize=nodes)
+def _metadata(graph: Graph, network: Any) -> dict[str, str]:
+    ends = [[value.name for value in values] for values in (network.graph.input, network.graph.output)]
+    fields = get_skeleton(graph.processor.skeleton).to_dict() | graph.metadata() | {NETWORK_KEY: ends}
+    return {name: json.dumps(value) for name, value in fields.items()}
+
+
+def _difference(graph: Graph, session: OnnxSession) -> float:
+    expected = _run(graph.steps(), graph.example(1))
+    ours, theirs = [], []
+    for name, values in session(expected).items():
+        unit = expected[name].abs().max().clamp(min=1)
+        ours.append(graph.rows(expected[name] / unit))
+        theirs.append(graph.rows(values / unit))
+    # People whose scores all but tie may trade places, so each is compared with the nearest.
+    distances = torch.cdist(torch.cat(ours, -1), torch.cat(theirs, -1), p=torch.inf)
+    return float(distances.amin(2).quantile(0.9, dim=1, interpolation="higher").max())
+
+
+def _has_layers_to_quantize(network: Step, scopes: tuple[str, ...]) -> bool:
+    return any(name.startswith(scopes) for name, layer in network.named_modules() if isinstance(layer, torch.nn.Linear))
+
+
+def _quantized(exported: Any, scratch: Path) -> Any:
+    """Weights are rounded now, by output channel, and activations at each run."""
+    nodes = [node.name for node in exported.graph.node if node.name.endswith(_TO_QUANTIZE)]
+    nodes += [f"{name}_MatMul" for name in nodes]  # what the quantiser calls the product within a Gemm
+    quantization = import_extra("onnxruntime.quantization", "onnx")
+    quantization.quantize_dynamic(exported, scratch, ["MatMul"], per_channel=True, nodes_to_quantize=nodes)
+    return import_extra("onnx", "onnx").load_from_string(scratch.read_bytes())
 
 
 @contextmanager

@@ -8,8 +8,8 @@ import torch
 from huggingface_hub import cached_assets_path
 
 from .graphs import graph_of
-from .onnx_export import export_onnx
-from .onnx_session import OnnxSession, model_digest
+from .onnx_export import export_network
+from .onnx_session import OnnxSession, model_digest, read_network
 
 
 class OnnxRunner:
@@ -33,11 +33,14 @@ class OnnxRunner:
             path = cached_assets_path("hf_pose3d", subfolder=self.runtime) / f"{digest}.onnx"
             if not path.exists():
                 logging.getLogger(__name__).warning("Exporting these weights to ONNX, once. It may take a minute.")
-                export_onnx(self.model, path, int8=self.runtime == "int8")
-        session = OnnxSession(path, self.model.device, self.graph.rows_per_task)
-        if session.digest != digest:
-            raise ValueError(f"{path} was not exported from this model's weights. Name its model, or export it again.")
-        self.session, self.weights = session, _WeightWatch(self.model)
+                export_network(self.model, path, int8=self.runtime == "int8")
+        network, its_digest = read_network(path)
+        if its_digest != digest:
+            raise ValueError(
+                f"{path} was not exported from this model, or by this version. Name its model, or export it again."
+            )
+        self.session = OnnxSession(network, self.model.device, self.graph.rows_per_task)
+        self.weights = _WeightWatch(self.model)
 
 
 class _WeightWatch:

@@ -14,8 +14,10 @@ from torch import Tensor
 from ..core.errors import import_extra
 
 DIGEST_KEY = "hf_pose3d_digest"
+NETWORK_KEY = "hf_pose3d_network"  # the names of the values that enter and leave the network within a file
+# These change nothing in inference, or show in the weights. A new field that is not listed makes earlier exports stale.
 _NOT_SETTINGS = {"transformers_version", "architectures", "auto_map", "dtype", "_name_or_path", "backbone_config"}
-_NOT_SETTINGS |= {"id2label", "label2id"}
+_NOT_SETTINGS |= {"id2label", "label2id", "patch_pyramid", "training_image_sides", "bone_depth_loss"}
 
 
 def model_digest(model: Any) -> str:
@@ -28,14 +30,27 @@ def model_digest(model: Any) -> str:
     return digest.hexdigest()
 
 
+def read_network(path: Path) -> tuple[Any, str | None]:
+    """The network within an exported file, and the digest of the model that it was made from."""
+    onnx = import_extra("onnx", "onnx")
+    content = path.read_bytes()
+    try:
+        exported = onnx.load_from_string(content)
+    except Exception as error:  # protobuf's, which is not a dependency of ours
+        raise OSError(f"{path} cannot be opened as an ONNX model. Export it again.") from error
+    metadata = {entry.key: entry.value for entry in exported.metadata_props}
+    if NETWORK_KEY in metadata:
+        exported = onnx.utils.Extractor(exported).extract_model(*json.loads(metadata[NETWORK_KEY]))
+    return exported, metadata.get(DIGEST_KEY)
+
+
 class OnnxSession:
-    def __init__(self, path: Path, device: torch.device, rows_per_task: int | None = None) -> None:
+    def __init__(self, model: Any, device: torch.device, rows_per_task: int | None = None) -> None:
         """With `rows_per_task`, a CPU's threads share the batch and not each operation, which may be too brief."""
         self.rows_per_task = rows_per_task if device.type == "cpu" else None
-        self.session = _open(path, device, 1 if self.rows_per_task else torch.get_num_threads())
+        self.session = _open(model, device, 1 if self.rows_per_task else torch.get_num_threads())
         self.input_names = [value.name for value in self.session.get_inputs()]
         self.output_names = [value.name for value in self.session.get_outputs()]
-        self.digest = self.session.get_modelmeta().custom_metadata_map.get(DIGEST_KEY)
 
     def __call__(self, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
         first = inputs[self.input_names[0]]
@@ -52,7 +67,7 @@ class OnnxSession:
             return list(map(np.concatenate, zip(*pool.map(partial(self.session.run, None), tasks), strict=True)))
 
 
-def _open(path: Path, device: torch.device, threads: int) -> Any:
+def _open(model: Any, device: torch.device, threads: int) -> Any:
     runtime = import_extra("onnxruntime", "onnx")
     options = runtime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 3
@@ -62,9 +77,9 @@ def _open(path: Path, device: torch.device, threads: int) -> Any:
     if device.type == "cuda" and "CUDAExecutionProvider" in runtime.get_available_providers():
         providers.insert(0, ("CUDAExecutionProvider", {"device_id": device.index or 0}))
     try:
-        return runtime.InferenceSession(path, options, providers)
+        return runtime.InferenceSession(model.SerializeToString(), options, providers)
     except Exception as error:  # its error types share no narrower base
-        raise OSError(f"{path} cannot be opened as an ONNX model: {str(error).splitlines()[0]}") from error
+        raise OSError(f"ONNX Runtime cannot open the model: {str(error).splitlines()[0]}") from error
 
 
 def _as_array(values: Tensor) -> Any:

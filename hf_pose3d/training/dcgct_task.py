@@ -11,7 +11,7 @@ from ..data import PoseAugmentation, SequenceSamples, open_sequences
 from ..evaluation.joint_errors import mpjpe, pa_mpjpe
 from ..inference.sharding import map_over_processes
 from ..models.dcgct import DCGCTConfig, DCGCTModel
-from ..models.dcgct.processing_dcgct import centre_pose
+from ..models.dcgct.geometry import centre_pose
 from ..visualization import draw_poses
 from .recipe import Recipe, build_checked
 from .starting_model import StoredSettings, load_starting_model

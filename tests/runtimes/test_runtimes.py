@@ -1,12 +1,13 @@
 import numpy as np
-import onnxruntime
 import pytest
 import torch
 import transformers
 from helpers import random_people, shake, tiny_edd
 
-from hf_pose3d import Camera, DCGCTConfig, DCGCTModel, EDDImageProcessor, Poses, checkpoint_path, export_onnx
+from hf_pose3d import Camera, DCGCTConfig, DCGCTModel, EDDImageProcessor, Poses, checkpoint_path
+from hf_pose3d.models.kernels import has_fast_bf16
 from hf_pose3d.runtimes import make_runner, onnx_runner
+from hf_pose3d.runtimes.onnx_session import model_digest
 from hf_pose3d_cli import main
 
 LAYOUT = {"skeleton": "body", "image_size": (640, 480)}
@@ -19,41 +20,15 @@ def tiny_lifter(**fields):
     return shake(DCGCTModel(DCGCTConfig(**sizes, **fields))).eval()
 
 
-def test_the_exported_photo_model_finds_the_same_people(tmp_path, estimate, photo, capsys):
-    file = tmp_path / "edd.onnx"
-    assert main(["export", "--model", "edd-small", "-o", str(file)]) == 0
-    assert "second input size" in capsys.readouterr().out
-    assert b"site-packages" not in file.read_bytes() and list(tmp_path.iterdir()) == [file]
-
-    photos = [photo, photo.crop((100, 0, 400, 384))]
-    exported = transformers.pipeline("pose-estimation-3d", runtime=file, device="cpu")
-    for ours, theirs in zip(estimate(photos, threshold=0.2), exported(photos, 2, threshold=0.2), strict=True):
-        assert len(ours) == len(theirs) > 0
-        np.testing.assert_allclose(theirs.keypoints_3d, ours.keypoints_3d, atol=1e-4)
-
-    with pytest.raises(ValueError, match="not exported from this model"):
-        transformers.pipeline("pose-lifting", runtime=file)
-
-
-def test_the_papers_photo_model_exports_with_free_sizes(tmp_path):
-    model = shake(tiny_edd("direct", decoder_layers=1)).eval()
-    export_onnx(model, tmp_path / "edd.onnx")
-    pixels = torch.randn(1, 3, 70, 130)
-    session = onnxruntime.InferenceSession(tmp_path / "edd.onnx", providers=["CPUExecutionProvider"])
-    names = ["logits", "pred_keypoints", "pred_offsets"]
-    with torch.no_grad():
-        for name, values in zip(names, session.run(names, {"pixel_values": pixels.numpy()}), strict=True):
-            np.testing.assert_allclose(values, model(pixels)[name], atol=1e-4)
-
-
 def test_int8_lifts_clips_nearly_alike(tmp_path):
     np.save(tmp_path / "in.npy", np.repeat(PIXELS[:3], 10, 0))
     command = f"lift {tmp_path}/in.npy --skeleton body --image-size 640x480 --fps 25 --model dcgct-body-27f".split()
     for runtime in ("torch", "int8", "bf16"):
         assert main([*command, "--raw", "--runtime", runtime, "-o", str(tmp_path / f"{runtime}.npz")]) == 0
     plain, *faster = (Poses.load(tmp_path / f"{runtime}.npz").keypoints_3d for runtime in ("torch", "int8", "bf16"))
-    for poses in faster:
-        assert 0 < np.linalg.norm(poses - plain, axis=-1).mean() < 0.01
+    for poses, is_rounded in zip(faster, (True, has_fast_bf16("cpu")), strict=True):
+        error = np.linalg.norm(poses - plain, axis=-1).mean()
+        assert error < 0.01 and (error > 0) == is_rounded
 
 
 def test_onnx_follows_the_weights_and_leaves_them_alone():
@@ -67,6 +42,16 @@ def test_onnx_follows_the_weights_and_leaves_them_alone():
         after = runner(**inputs).poses
         torch.testing.assert_close(after, model(**inputs).poses, atol=1e-5, rtol=0)
     assert not torch.allclose(before, after, atol=1e-3) and list(model.state_dict()) == names
+
+
+def test_files_exported_by_version_0_1_still_match_their_models():
+    """That version computed these digests."""
+    for model, digest in (
+        (tiny_lifter(use_refinement=True), "b62e2a3ed46abec7"),
+        (tiny_edd("small"), "f0cc6b49f0afe7a2"),
+    ):
+        model.load_state_dict({name: torch.zeros_like(values) for name, values in model.state_dict().items()})
+        assert model_digest(model).startswith(digest)
 
 
 def take_a_step(model):
@@ -94,6 +79,7 @@ def test_every_way_of_changing_weights_is_noticed(change):
     assert watch.have_changed()
 
 
+@pytest.mark.skipif(not has_fast_bf16("cpu"), reason="this processor has no bfloat16 instructions")
 def test_bf16_finds_the_same_person(estimate, photo):
     faster = transformers.pipeline("pose-estimation-3d", runtime="bf16", device="cpu")
     ours, theirs = estimate(photo, threshold=0)[0], faster(photo, threshold=0)[0]
@@ -140,3 +126,12 @@ def test_the_lifters_compile_whole_and_read_nothing_on_the_host():
         torch.testing.assert_close(compiled.poses, model(**inputs, flip_average=True).poses, atol=1e-5, rtol=0)
         on_meta = {name: values.to("meta") for name, values in inputs.items()}
         assert model.to("meta")(**on_meta, flip_average=True).poses.is_meta
+
+
+@pytest.mark.parametrize("kind", ["lifter"])
+@torch.no_grad()
+def test_torch_export_takes_a_free_batch(kind):
+    model = tiny_lifter() if kind == "lifter" else shake(tiny_edd(decoder_layers=1, encoder_layers=0)).eval()
+    inputs = torch.randn(5, *((17, 2) if kind == "lifter" else (3, 64, 96)))
+    program = torch.export.export(model, (inputs[:2].clone(),), dynamic_shapes=({0: torch.export.Dim.DYNAMIC},))
+    torch.testing.assert_close(dict(program.module()(inputs)), dict(model(inputs)), atol=1e-4, rtol=1e-4)

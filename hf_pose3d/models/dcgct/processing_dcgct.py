@@ -4,16 +4,20 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
 import numpy as np
+import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 from transformers import BatchFeature, FeatureExtractionMixin
 
 from ...core import Camera, Poses, Skeleton, SkeletonLike, Source, get_skeleton, skeleton_to_config
-from ...core.camera import fit_root, look_at, pixels_to_rays
+from ...core.camera import fit_root, pixels_to_rays, project
 from ...core.keypoints import seen_pixels
 from ..mixins import CheckpointMixin
+from .geometry import centre_pose, face_person, fill_from_neighbours
+from .windows import without_lone_frame
 
 MIN_SEEN_JOINTS = 3  # fewer say nothing of a pose's size or direction
+MIN_CONFIDENCE = 0.1  # by default, a joint with less counts as missing
 
 
 class DCGCTProcessor(CheckpointMixin, FeatureExtractionMixin):
@@ -90,30 +94,50 @@ class DCGCTProcessor(CheckpointMixin, FeatureExtractionMixin):
 
         The (N, T, J, 2) pixels are in the model's skeleton, and there is one camera or one per row.
         """
-        skeleton, rotation = get_skeleton(self.skeleton), None
-        seen = np.isfinite(pixels[..., 0] + pixels[..., 1])
+        cameras = _as_tensor(intrinsics).reshape(-1, 4), _as_tensor(image_size).reshape(-1, 2)
+        features = {name: values.numpy() for name, values in self.encode(_as_tensor(pixels), *cameras).items()}
+        rotation = features.pop("rotation", None)
+        if points is not None:
+            points = points if rotation is None else points @ rotation.swapaxes(-1, -2)
+            origin = get_skeleton(self.skeleton).origin(points)
+            features["labels"] = (points - origin).astype(np.float32)
+            if self.use_refinement:
+                features["root_depths"] = origin[:, 0, 2].astype(np.float32)
+        return features, rotation
+
+    def encode(self, pixels: Tensor, intrinsics: Tensor, image_size: Tensor | None) -> dict[str, Tensor]:
+        """`normalize` on tensors, as the exported graph runs it. Any rotations come under `"rotation"`."""
+        skeleton, features = get_skeleton(self.skeleton), {}
         if self.normalization == "rays":
-            normalized, rotation = self._face_person(pixels, seen, intrinsics)
-            points = None if points is None else points @ rotation.swapaxes(-1, -2)
+            normalized, features["rotation"] = face_person(pixels, intrinsics, self.face_middle_frame)
         else:
-            size = image_size[..., None, None, :]
+            assert image_size is not None
+            size = image_size[:, None, None]
             normalized = (2 * pixels - size) / size[..., :1]
 
-        if not self.use_joint_mask:
-            normalized = _fill_from_neighbours(normalized, skeleton)
-        features = {"keypoints": np.where(np.isfinite(normalized), normalized, 0).astype(np.float32, copy=False)}
         if self.use_joint_mask:
-            features["joint_mask"] = seen
-        if pixels.shape[1] == 1:
-            features = {name: values[:, 0] for name, values in features.items()}
+            features["joint_mask"] = without_lone_frame((pixels[..., 0] + pixels[..., 1]).isfinite())
+        else:
+            normalized = fill_from_neighbours(normalized, skeleton)
         if self.use_refinement:
-            rays = pixels_to_rays(_fill_from_neighbours(pixels[:, pixels.shape[1] // 2], skeleton), intrinsics)
-            features["rays"] = np.nan_to_num(rays[..., :2]).astype(np.float32)
-            if points is not None:
-                features["root_depths"] = skeleton.origin(points)[:, 0, 2].astype(np.float32)
-        if points is not None:
-            features["labels"] = (points - skeleton.origin(points)).astype(np.float32)
-        return features, rotation
+            rays = pixels_to_rays(fill_from_neighbours(pixels[:, pixels.shape[1] // 2], skeleton), intrinsics)
+            features["rays"] = rays[..., :2].nan_to_num()
+        return {"keypoints": without_lone_frame(normalized.nan_to_num(0, 0, 0)), **features}
+
+    def decode(
+        self, poses: Tensor, rotation: Tensor | None, pixels: Tensor, confidences: Tensor, intrinsics: Tensor
+    ) -> dict[str, Tensor]:
+        """`to_poses` on tensors, as the exported graph runs it."""
+        pose = centre_pose(poses if rotation is None else poses @ rotation, get_skeleton(self.skeleton))
+        root = fit_root(pose, pixels_to_rays(pixels, intrinsics))
+        seen_count = (confidences > 0).sum(-1)
+        return {
+            "scores": torch.where(seen_count >= MIN_SEEN_JOINTS, confidences.sum(-1) / seen_count.clamp(min=1), 0),
+            "keypoints_2d": torch.where(pixels.isnan(), project(pose + root[:, None], intrinsics), pixels),
+            "keypoints_3d": pose,
+            "root": root,
+            "keypoint_scores": confidences,
+        }
 
     def post_process_pose_estimation(
         self,
@@ -142,43 +166,22 @@ class DCGCTProcessor(CheckpointMixin, FeatureExtractionMixin):
         camera: Camera,
     ) -> Poses:
         """From the model's poses, the rotations of `normalize`, and what `read` gave for the middle frames."""
-        model_skeleton = get_skeleton(self.skeleton)
-        pose = predicted.detach().float().cpu().numpy()
-        if len(pose) != len(pixels):
-            raise ValueError(f"The outputs hold {len(pose)} poses, but the keypoints {len(pixels)}.")
-        pose = centre_pose(pose if rotation is None else pose @ rotation, model_skeleton)
-        root = fit_root(pose, pixels_to_rays(pixels, camera.intrinsics.astype(np.float32)))
-        seen_count = (confidences > 0).sum(-1)
-        return Poses(
-            keypoints_2d=np.where(np.isfinite(pixels), pixels, camera.project(pose + root[:, None])),
-            keypoints_3d=pose,
-            root=root,
-            keypoint_scores=confidences,
-            scores=np.where(seen_count >= MIN_SEEN_JOINTS, confidences.sum(-1) / np.maximum(seen_count, 1), 0),
-            frame=np.arange(len(pose)),
-            time=np.zeros(len(pose)),
-            track_id=np.full(len(pose), -1),
-            skeleton=model_skeleton,
-            sources=(Source("", camera, len(pose)),),
+        count = len(pixels)
+        if len(predicted) != count:
+            raise ValueError(f"The outputs hold {len(predicted)} poses, but the keypoints {count}.")
+        columns = self.decode(
+            predicted.detach().float().cpu(),
+            None if rotation is None else _as_tensor(rotation),
+            *map(_as_tensor, (pixels, confidences, camera.intrinsics)),
         )
-
-    def _face_person(self, pixels: np.ndarray, seen: np.ndarray, intrinsics: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The windows as seen by cameras that face their mean ray, and the rotations into those."""
-        count, frames, joints, _ = pixels.shape
-        lens = np.reshape(intrinsics, (-1, 4, 1)).astype(np.float32)
-        # The coordinates go before the points, since numpy is slow along a short last axis.
-        rays = np.ones((count, 3, frames * joints), np.float32)
-        rays[:, :2] = pixels.reshape(count, frames * joints, 2).swapaxes(1, 2)
-        rays[:, :2] = (rays[:, :2] - lens[:, 2:]) / lens[:, :2]
-        weights = np.ones(frames, np.float32)
-        if self.face_middle_frame:
-            weights *= ((frames // 2 + 1) / (np.abs(np.arange(frames) - frames // 2) + 0.5)) ** 3
-        direction = np.where(seen.reshape(count, 1, frames * joints), rays, 0) @ weights.repeat(joints)
-        direction[:, 2] = np.maximum(direction[:, 2], 1)
-        rotation = look_at(direction)
-        turned = rotation @ rays
-        plane = turned[:, :2] / np.maximum(turned[:, 2:], 0.05)
-        return np.stack([plane[:, 0], plane[:, 1]], -1).reshape(pixels.shape), rotation
+        return Poses(
+            **{name: values.numpy() for name, values in columns.items()},
+            frame=np.arange(count),
+            time=np.zeros(count),
+            track_id=np.full(count, -1),
+            skeleton=get_skeleton(self.skeleton),
+            sources=(Source("", camera, count),),
+        )
 
     def read(
         self,
@@ -213,19 +216,5 @@ class DCGCTProcessor(CheckpointMixin, FeatureExtractionMixin):
         )
 
 
-def centre_pose(pose: np.ndarray, skeleton: Skeleton) -> np.ndarray:
-    """A predicted root joint is set to 0 and the others left alone, as in the authors' evaluation."""
-    if len(skeleton.origin_joints) > 1:
-        return pose - skeleton.origin(pose)
-    return np.where(np.arange(len(skeleton))[:, None] == skeleton.origin_joints[0], np.float32(0), pose)
-
-
-def _fill_from_neighbours(points: np.ndarray, skeleton: Skeleton) -> np.ndarray:
-    """Each NaN joint takes the place of a seen one: below it in the tree if there is one, else above it."""
-    if np.isfinite(points).all():
-        return points
-    points = points.copy()
-    upwards = [(child, parent) for parent, child in reversed(skeleton.bones)]
-    for donor, joint in upwards + skeleton.bones:
-        np.copyto(points[..., joint, :], points[..., donor, :], where=np.isnan(points[..., joint, :]))
-    return points
+def _as_tensor(values: ArrayLike) -> Tensor:
+    return torch.from_numpy(np.require(values, np.float32, ["C", "W"]))

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ...core import Skeleton
-from ...core.camera import NEAREST_DEPTH
+from ...core.camera import NEAREST_DEPTH, fit_root
 from ..kernels import PreciseLinear, constant
 
 _HIDDEN_SIZE, _DROPOUT = 1024, 0.5
@@ -24,7 +24,7 @@ class DCGCTRefinement(nn.Module):
         """From (B, J, 3) poses, their (B, J, 2) rays, and (B,) root depths, which are estimated where not known."""
         origin = self.skeleton.origin_joints
         is_origin = constant([[joint in origin] for joint in range(len(self.skeleton))], poses.device, torch.bool)
-        estimates = _fit_root_depth(poses.detach(), rays)
+        estimates = fit_root(poses.detach(), rays)[:, 2]
         root_depths = (
             estimates if root_depths is None else torch.where(root_depths > NEAREST_DEPTH, root_depths, estimates)
         )
@@ -46,10 +46,3 @@ class DCGCTRefinement(nn.Module):
         parents, children = map(list, zip(*bones, strict=True))
         left, right = ((side[:, children] - side[:, parents]).norm(dim=-1) for side in (poses, poses[:, mirror]))
         return (left - right).abs().mean()
-
-
-def _fit_root_depth(poses: Tensor, rays: Tensor) -> Tensor:
-    """The depth of `core.camera.fit_root`, kept on the device and within the graph."""
-    centred = rays - rays.mean(1, keepdim=True)
-    depths = (centred * (poses[..., :2] - rays * poses[..., 2:])).sum((1, 2)) / (centred.square().sum((1, 2)) + 1e-12)
-    return depths.clamp(min=NEAREST_DEPTH)

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from torch import Tensor
 
 NO_FRAME = -1
 
@@ -29,3 +30,8 @@ def window_frames(
     # In a slow video a frame is nearest to several slots, and fills only the one that is nearest to it.
     is_own = (step >= 1) | (np.round(offsets / step) == slots)
     return np.where(is_own & (windows >= 0) & (windows <= last), windows, NO_FRAME)
+
+
+def without_lone_frame(windows: Tensor) -> Tensor:
+    """(N, 1, ...) windows as (N, ...) frames. `squeeze` would be exported for longer windows too, and fail there."""
+    return windows[:, 0] if windows.shape[1] == 1 else windows

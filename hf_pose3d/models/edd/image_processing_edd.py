@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from PIL import Image
+from torch import Tensor
 from transformers import BatchFeature, PilBackend
 from transformers.image_transforms import to_channel_dimension_format
 from transformers.image_utils import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
@@ -38,9 +39,6 @@ class EDDImageProcessor(CheckpointMixin, PilBackend):
         threshold: The score above which a person is reported, unless a call gives another.
         large_size: A (width, height) that large images may take up, where `size` would shrink them to under half.
         rescore: Scale a person's score by the confidence in their best joints, so that it ranks good poses first.
-        closer_look: For the pipeline, a size in pixels of the model's input. In an image that was shrunk, it looks
-            again at people who came out smaller than this.
-        lifted_share: For the pipeline, the share of each depth that it takes from lifting the 2D joints.
     """
 
     auto_classes: ClassVar = {"AutoImageProcessor": "EDDImageProcessor"}
@@ -60,8 +58,6 @@ class EDDImageProcessor(CheckpointMixin, PilBackend):
         threshold: float = 0.3,
         large_size: Sequence[int] | None = None,
         rescore: bool = False,
-        closer_look: int | None = None,
-        lifted_share: float = 0,
         **kwargs: Any,
     ) -> None:
         if depth_axis not in ("optical", "line_of_sight"):
@@ -70,7 +66,6 @@ class EDDImageProcessor(CheckpointMixin, PilBackend):
         self.skeleton, self.size_divisor, self.depth_axis = skeleton_to_config(skeleton), size_divisor, depth_axis
         self.max_people, self.threshold = max_people, threshold
         self.large_size, self.rescore = large_size, rescore
-        self.closer_look, self.lifted_share = closer_look, lifted_share
 
     @classmethod
     def from_dict(cls, image_processor_dict: dict[str, Any], **kwargs: Any) -> Self:
@@ -181,52 +176,61 @@ class EDDImageProcessor(CheckpointMixin, PilBackend):
             intrinsics: (fx, fy, cx, cy) for all images, or one row each; assumed if not given.
         """
         threshold, skeleton = self.resolve_threshold(threshold), get_skeleton(self.skeleton)
-        arrays = {
-            name: value.detach().float().cpu().numpy() for name, value in outputs.items() if torch.is_tensor(value)
-        }
-        all_scores = outputs["logits"].detach().float().sigmoid().cpu().numpy()
+        tensors = {name: value.detach().float().cpu() for name, value in outputs.items() if torch.is_tensor(value)}
+        if tensors["pred_keypoints"].shape[2] != len(skeleton):
+            raise ValueError(f"The model's joints are not {skeleton.name}'s. Give the processor the model's skeleton.")
+        sizes, count = torch.as_tensor(target_sizes).cpu().numpy(), len(tensors["logits"])
+        if sizes.shape != (count, 2):
+            raise ValueError(f"target_sizes must hold one (height, width) for each of the {count} images.")
+        for input_size, (height, width) in zip(tensors.get("input_sizes", ()), sizes, strict=False):
+            _refuse_swapped_size(input_size.numpy(), width, height)
+
+        each_intrinsics = np.asarray(intrinsics) if np.shape(intrinsics) == (count, 4) else [intrinsics] * count
+        cameras = list(map(Camera.for_image, sizes[:, ::-1], each_intrinsics, strict=True))
+        rows = torch.tensor([[*camera.image_size, *camera.intrinsics] for camera in cameras], dtype=torch.float32)
+        columns = {name: values.numpy() for name, values in self.decode(tensors, rows[:, :2], rows[:, 2:]).items()}
+        found = np.count_nonzero(columns["scores"] > threshold, 1)
+        return [
+            Poses(
+                **{name: values[image, :people].copy() for name, values in columns.items()},
+                frame=np.zeros(people),
+                time=np.zeros(people),
+                track_id=np.full(people, -1),
+                skeleton=skeleton,
+                sources=(Source("", camera),),
+            )
+            for image, (people, camera) in enumerate(zip(found, cameras, strict=True))
+        ]
+
+    def decode(self, outputs: Mapping[str, Tensor], image_sizes: Tensor, intrinsics: Tensor) -> dict[str, Tensor]:
+        """Each image's candidates, best first, as the columns of `Poses`. The exported graph runs this too.
+
+        Args:
+            image_sizes: (B, 2) widths and heights.
+            intrinsics: (B, 4).
+        """
+        skeleton, fractions, depths = get_skeleton(self.skeleton), outputs["pred_keypoints"], outputs["pred_depths"]
+        scores, confidences = outputs["logits"].sigmoid(), outputs["pred_keypoint_scores"]
         if self.rescore:
             # Only the better half counts, so that someone who is half hidden loses nothing.
-            confidences = np.sort(arrays["pred_keypoint_scores"])[..., len(skeleton) // 2 :]
-            all_scores = all_scores * np.sqrt(confidences.mean(-1))
-        if arrays["pred_keypoints"].shape[2] != len(skeleton):
-            raise ValueError(f"The model's joints are not {skeleton.name}'s. Give the processor the model's skeleton.")
-        sizes = torch.as_tensor(target_sizes).cpu().numpy()
-        if sizes.shape != (len(all_scores), 2):
-            raise ValueError(f"target_sizes must hold one (height, width) for each of the {len(all_scores)} images.")
-
-        results = []
-        for image, (scores, (height, width)) in enumerate(zip(all_scores, sizes, strict=True)):
-            if "input_sizes" in arrays:
-                _refuse_swapped_size(arrays["input_sizes"][image], width, height)
-            own_intrinsics = np.asarray(intrinsics)[image] if np.shape(intrinsics) == (len(sizes), 4) else intrinsics
-            camera = Camera.for_image((width, height), own_intrinsics)
-            best = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > threshold)][: self.max_people]
-            fractions = arrays["pred_keypoints"][image, best]
-            pixels = fractions * camera.image_size
-            root_depths = arrays["pred_root_depths"][image, best] * np.sqrt(camera.fx * camera.fy / (width * height))
-            points = to_camera_frame(
-                pixels, arrays["pred_depths"][image, best], root_depths, camera, skeleton, self.depth_axis
-            )
-            root = skeleton.origin(points)
-            if "pred_offsets" in arrays:
-                points = np.dstack([arrays["pred_offsets"][image, best], arrays["pred_depths"][image, best]])
-                points += root - skeleton.origin(points)
-            results.append(
-                Poses(
-                    keypoints_2d=pixels,
-                    keypoints_3d=points - root,
-                    root=root[:, 0],
-                    keypoint_scores=arrays["pred_keypoint_scores"][image, best] * (abs(fractions - 0.5) <= 0.5).all(-1),
-                    scores=scores[best],
-                    frame=np.zeros(len(best)),
-                    time=np.zeros(len(best)),
-                    track_id=np.full(len(best), -1),
-                    skeleton=skeleton,
-                    sources=(Source("", camera),),
-                )
-            )
-        return results
+            scores = scores * confidences.topk((len(skeleton) + 1) // 2).values.mean(-1).sqrt()
+        pixels = fractions * image_sizes[:, None, None]
+        focal_x, focal_y = (intrinsics[:, :2] / image_sizes).split(1, -1)
+        root_depths = outputs["pred_root_depths"] * (focal_x * focal_y).sqrt()
+        points = to_camera_frame(pixels, depths, root_depths, intrinsics[:, None], skeleton, self.depth_axis)
+        root = skeleton.origin(points)
+        if "pred_offsets" in outputs:
+            points = torch.cat([outputs["pred_offsets"], depths[..., None]], -1)
+        columns = {
+            "scores": scores,
+            "keypoints_2d": pixels,
+            "keypoints_3d": points - skeleton.origin(points),
+            "root": root[:, :, 0],
+            "keypoint_scores": confidences * ((fractions - 0.5).abs().amax(-1) <= 0.5),
+        }
+        ranking = scores.nan_to_num(-1).sort(dim=1, descending=True)
+        best = torch.arange(scores.shape[0])[:, None], ranking.indices[:, : self.max_people]
+        return {name: values[best] for name, values in columns.items()}
 
     def resolve_threshold(self, threshold: float | None) -> float:
         threshold = self.threshold if threshold is None else threshold

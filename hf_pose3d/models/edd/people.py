@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from ...core import Camera, Skeleton
 from ...core.camera import NEAREST_DEPTH, pixels_to_rays
@@ -126,25 +128,27 @@ def measure_depths(
 ) -> tuple[np.ndarray, np.ndarray]:
     """`People.depths` and `People.metres_per_pixel` of (N, J, 3) points with their (N, 1, 3) root."""
     root_depths = np.where(root[:, 0, 2] > NEAREST_DEPTH, root[:, 0, 2], np.nan)
-    return ((points - root) * _depth_direction(root, axis)).sum(-1), root_depths / np.sqrt(camera.fx * camera.fy)
+    direction = _depth_direction(torch.tensor(root), axis).numpy()
+    return ((points - root) * direction).sum(-1), root_depths / np.sqrt(camera.fx * camera.fy)
 
 
 def to_camera_frame(
-    pixels: np.ndarray, depths: np.ndarray, root_depths: np.ndarray, camera: Camera, skeleton: Skeleton, axis: DepthAxis
-) -> np.ndarray:
-    """Eq. 1: (N, J, 3) points from (N, J, 2) pixels, the joints' depths along `axis`, and the pelvis's z."""
-    rays = pixels_to_rays(pixels, camera.intrinsics)
-    root = skeleton.origin(rays) * root_depths[:, None, None]
+    pixels: Tensor, depths: Tensor, root_depths: Tensor, intrinsics: Tensor, skeleton: Skeleton, axis: DepthAxis
+) -> Tensor:
+    """Eq. 1: (..., J, 3) points from (..., J, 2) pixels, the joints' depths along `axis`, and the pelvis's z."""
+    rays = pixels_to_rays(pixels, intrinsics)
+    root = skeleton.origin(rays) * root_depths[..., None, None]
     direction = _depth_direction(root, axis)
-    z = ((root * direction).sum(-1) + depths) / np.maximum((rays * direction).sum(-1), 0.1)
-    return rays * np.maximum(z, NEAREST_DEPTH)[..., None]
+    z = ((root * direction).sum(-1) + depths) / (rays * direction).sum(-1).clamp(min=0.1)
+    return rays * z.clamp(min=NEAREST_DEPTH)[..., None]
 
 
-def _depth_direction(root: np.ndarray, axis: DepthAxis) -> np.ndarray:
+def _depth_direction(root: Tensor, axis: DepthAxis) -> Tensor:
+    optical = root.new_tensor([0, 0, 1.0])
     if axis == "optical":
-        return np.array([0, 0, 1.0])
-    length = np.linalg.norm(root, axis=-1, keepdims=True)
-    return np.where(length > NEAREST_DEPTH, root / np.maximum(length, 1e-9), [0, 0, 1.0])
+        return optical
+    length = root.norm(dim=-1, keepdim=True)
+    return torch.where(length > NEAREST_DEPTH, root / length, optical)
 
 
 def _joint_array(person: Mapping[str, Any], key: str, skeleton: Skeleton) -> np.ndarray:
