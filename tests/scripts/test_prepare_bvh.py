@@ -59,14 +59,16 @@ def prepare(folder, *options):
     return pq.read_table(folder / "out" / "train.parquet").to_pylist()
 
 
-def assert_standing_then_turned(clip, tolerance=1e-3):
+def assert_standing_then_turned(clip, square_to_shin=False):
     still, turned = np.reshape(clip["keypoints_3d"], (2, len(FEET), 3))
     np.testing.assert_allclose(still[5:20], UPRIGHT[5:20], atol=1e-6)
     np.testing.assert_allclose(turned, TURN.apply(still), atol=1e-5)
     np.testing.assert_allclose(still[0] - still[FEET.index("neck")], (0, 0.045, 0.11), atol=1e-5)
     knee, ankle, toe, heel = (still[FEET.index(f"left_{part}")] for part in ("knee", "ankle", "big_toe", "heel"))
     expected = np.array([(0, -0.06, 0.18), (0, -0.06, -0.05)]) * np.linalg.norm(knee - ankle) / 0.41
-    np.testing.assert_allclose([toe - ankle, heel - ankle], expected, atol=tolerance)
+    if square_to_shin:
+        expected = Rotation.align_vectors(knee - ankle, (0, 1, 0))[0].apply(expected)
+    np.testing.assert_allclose([toe - ankle, heel - ankle], expected, atol=1e-3)
 
 
 def test_every_rig_gives_the_same_joints_in_metres(tmp_path):
@@ -80,7 +82,7 @@ def test_every_rig_gives_the_same_joints_in_metres(tmp_path):
 
 def test_bones_may_have_axes_of_their_own(tmp_path):
     write_rig(tmp_path / "a.bvh", "unreal", own_axes=True)
-    assert_standing_then_turned(*prepare(tmp_path, "--skeleton", "body_feet"), tolerance=0.02)
+    assert_standing_then_turned(*prepare(tmp_path, "--skeleton", "body_feet"), square_to_shin=True)
 
 
 def test_z_up_is_refused_until_it_is_stated(tmp_path):
