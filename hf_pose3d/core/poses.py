@@ -140,7 +140,7 @@ class Poses:
 
     def tracks(self) -> dict[int, np.ndarray]:
         """The rows of each track, in order of time."""
-        rows = np.argsort(self.time, kind="stable")
+        rows = np.lexsort((self.time, self.frame))
         return _group(self.track_id, rows[self.track_id[rows] >= 0])
 
     def by_source(self) -> Iterator[tuple[np.ndarray, Poses]]:

@@ -1,8 +1,8 @@
 """From poses in single frames to motion: tracks, smoothing, a world frame and joint rotations."""
 
 from .body import scale_to_height
-from .smoothing import LiveSmoother, smooth
+from .smoothing import LiveSmoother, is_smoothed, smooth
 from .tracking import Tracker, track
 from .world import to_world
 
-__all__ = ["LiveSmoother", "Tracker", "scale_to_height", "smooth", "to_world", "track"]
+__all__ = ["LiveSmoother", "Tracker", "is_smoothed", "scale_to_height", "smooth", "to_world", "track"]

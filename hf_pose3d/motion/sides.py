@@ -1,39 +1,104 @@
-"""Undoing frames in which a detector mistook left for right. Smoothing would average the two limbs into one."""
+"""Undoing frames in which a model mistook left for right. Smoothing would average the two limbs into one.
+
+From the side, a model may call whichever leg is behind "left", or put both legs on one. Only the limbs' momentum
+shows that they crossed, so each pair is followed by Kalman filters, with a beam search over the frames' labels.
+"""
 
 from dataclasses import replace
 
 import numpy as np
 
-from ..core import Poses
+from ..core import Poses, Skeleton
+from ..core.camera import NEAREST_DEPTH
 
-_LEG_PARTS = {"hip", "knee", "ankle", "heel", "big_toe", "small_toe"}
-_SWAP_COST = 0.6  # metres a joint of jumping that a second of swapped frames must save
-
-
-def with_steady_sides(track: Poses) -> Poses:
-    """Swap the legs, and the rest of the body, in the frames where that makes one track's motion more continuous."""
-    skeleton, mirror = track.skeleton, np.array(track.skeleton.mirror_order)
-    joints, is_leg = np.arange(len(skeleton)), np.isin(skeleton.part_names, list(_LEG_PARTS))
-    order = np.tile(joints, (len(track), 1))
-    for group in (joints[(mirror != joints) & is_leg], joints[(mirror != joints) & ~is_leg]):
-        if len(group) and len(track) > 2:
-            # Depth follows the label that a limb was given, so only x and y can show a mistake.
-            own, swapped = track.keypoints_3d[:, group, :2], track.keypoints_3d[:, mirror[group], :2]
-            stay, change = (np.linalg.norm(other[1:] - own[:-1], axis=-1).mean(-1) for other in (own, swapped))
-            is_swapped = _cheapest_swaps(stay, change, _SWAP_COST * np.median(np.diff(track.time)))
-            order[np.ix_(is_swapped, group)] = mirror[group]
-    rows = np.arange(len(track))[:, None]
-    columns = ("keypoints_2d", "keypoints_3d", "keypoint_scores")
-    return replace(track, **{name: getattr(track, name)[rows, order] for name in columns})
+_NOISE = 0.03  # metres in the picture
+_ACCELERATION = 6.0  # its spectral density, m^2/s^3
+_MOMENTUM = 0.5  # seconds for which a speed tends to last
+_SAME_PLACE = 0.09  # metres within which a left and a right joint may be one joint found twice
+_SWAP_COST = 3.0  # what a second of swapped frames must gain in log-likelihood
+_BEAM, _DISTINCT = 4, 0.04
 
 
-def _cheapest_swaps(stay: np.ndarray, change: np.ndarray, swap_cost: float) -> np.ndarray:
-    """Viterbi over two states, given each step's cost if the state stays and if it changes."""
-    plain, swapped, changes = 0.0, swap_cost, []
-    for same, other in zip(stay.tolist(), change.tolist(), strict=True):
-        changes.append((swapped + other < plain + same, plain + other < swapped + same))
-        plain, swapped = min(plain + same, swapped + other), min(swapped + same, plain + other) + swap_cost
-    states = [bool(swapped < plain)]
-    for came_from_other in reversed(changes):
-        states.append(states[-1] ^ bool(came_from_other[states[-1]]))
-    return np.array(states[::-1])
+def with_steady_sides(track: Poses) -> tuple[Poses, np.ndarray]:
+    """One track with its sides swapped where that makes the motion likelier. Its times must rise.
+
+    Also gives a (T, J) mask of the limbs' joints that only repeat the other side's.
+    """
+    skeleton, rows = track.skeleton, np.arange(len(track))[:, None]
+    order, is_repeat = np.tile(np.arange(len(skeleton)), (len(track), 1)), np.zeros(track.keypoint_scores.shape, bool)
+    camera = track.source_of(track.frame[0]).camera
+    rays, depths = track.keypoints_2d / camera.intrinsics[:2], np.maximum(track.root[:, 2], NEAREST_DEPTH)
+    groups = _groups(skeleton)
+    for name, pairs in groups.items():
+        same_place = _SAME_PLACE * name.startswith("below")
+        is_swapped, is_repeat[:, pairs] = _follow(rays[:, pairs], depths, track.time, same_place)
+        order[:, pairs] = np.where(is_swapped[:, None, None], pairs[::-1], pairs)
+
+    pose = track.keypoints_3d[rows, order]
+    # A model sets a limb's depth by the hip or shoulder that it hung it on.
+    for base in ("hip", "shoulder"):
+        if (limbs := groups.get(f"below_{base}")) is not None:
+            sockets = np.array([[skeleton.index(f"{side}_{base}")] for side in ("left", "right")])
+            hung_on = np.where(order[:, limbs] == limbs, sockets, sockets[::-1])
+            pose[:, limbs, 2] += pose[:, sockets, 2] - track.keypoints_3d[rows[..., None], hung_on, 2]
+    columns = {name: getattr(track, name)[rows, order] for name in ("keypoints_2d", "keypoint_scores")}
+    return replace(track, keypoints_3d=pose, **columns), is_repeat
+
+
+def _groups(skeleton: Skeleton) -> dict[str, np.ndarray]:
+    """(2, n) left and right joints that are swapped together: the legs, the arms, the hips and the rest."""
+    parts, names = skeleton.part_names, {}
+    for parent, child in skeleton.bones:
+        if parts[child] == "hip":
+            names[child] = "hip"
+        elif parts[parent] in ("hip", "shoulder") and skeleton.mirror_order[parent] != parent:
+            names[child] = f"below_{parts[parent]}"
+        elif parent in names:
+            names[child] = names[parent]
+    groups: dict[str, list[tuple[int, int]]] = {}
+    for pair in skeleton.mirror_pairs:
+        groups.setdefault(names.get(pair[0], "rest"), []).append(pair)
+    return {name: np.transpose(pairs) for name, pairs in groups.items()}
+
+
+def _follow(rays: np.ndarray, depths: np.ndarray, times: np.ndarray, same_place: float) -> tuple[np.ndarray, ...]:
+    """Which frames of (T, 2, n, 2) rays to swap, and which joints are repeats once that is done."""
+    options = np.stack([rays, rays[:, ::-1]], 1)
+    is_double = np.linalg.norm(rays[:, 0] - rays[:, 1], axis=-1) * depths[:, None] < same_place
+    steps = np.diff(times, prepend=times[0] - 1)
+    # The hypotheses' filters. A covariance is in metres: of the place, of both, and of the speed.
+    places, speeds, costs = options[0], np.zeros_like(options[0]), np.zeros(2)
+    covariances, history = np.zeros((3, *places.shape[:-1])), []
+    for found, doubles, depth, step in zip(options, is_double, depths, steps, strict=True):
+        kept = np.exp(-step / _MOMENTUM)
+        reach = _MOMENTUM * (1 - kept)
+        transition = [[1, 2 * reach, reach**2], [0, kept, kept * reach], [0, 0, kept**2]]
+        drift = _ACCELERATION * np.array([step * reach**2 / 3, reach**2 / 2, reach])
+        covariances = (np.tensordot(transition, covariances, 1).T + drift).T[:, :, None]
+        places, speeds = (places + reach * speeds)[:, None], kept * speeds[:, None]
+
+        misses, variances = found - places, covariances[0] + _NOISE**2
+        surprises = 3 * np.log1p(np.vecdot(misses, misses) * depth**2 / variances / 4) + np.log(variances / _NOISE**2)
+        is_repeat = doubles & (surprises.argmin(2, keepdims=True) != [[0], [1]])
+        costs = (costs[:, None] + (surprises * ~is_repeat).mean(3).sum(2) + [0, _SWAP_COST * min(step, 0.1)]).ravel()
+        gains = covariances[:2] / variances * ~is_repeat
+        places, speeds = places + gains[0, ..., None] * misses, speeds + gains[1, ..., None] * misses
+        covariances = covariances - gains[[0, 0, 1]] * covariances[[0, 1, 1]]
+
+        best = _best_distinct(costs, depth * (places + 0.1 * speeds).reshape(len(costs), -1))
+        costs, (parents, choices) = costs[best], np.divmod(best, 2)
+        places, speeds, covariances = places[parents, choices], speeds[parents, choices], covariances[:, parents, choices]
+        history.append((parents, choices, is_repeat[parents, choices]))
+
+    path, survivor = [], 0
+    for parents, choices, is_repeat in reversed(history):
+        path.append((choices[survivor] == 1, is_repeat[survivor]))
+        survivor = parents[survivor]
+    return tuple(np.array(column) for column in zip(*path[::-1], strict=True))
+
+
+def _best_distinct(costs: np.ndarray, states: np.ndarray) -> np.ndarray:
+    """The cheapest hypotheses, less those that a cheaper one makes redundant."""
+    order = costs.argsort(kind="stable")
+    is_alike = np.abs(states[order, None] - states[order]).max(-1) < _DISTINCT
+    return order[is_alike.argmax(0) == np.arange(len(order))][:_BEAM]

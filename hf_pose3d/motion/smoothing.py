@@ -1,4 +1,4 @@
-"""Steady motion: a low-pass filter, constant bone lengths, and a root that fits both."""
+"""Steady motion. A low-pass filter with constant bones serves live use, and gives the body fit its start."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,10 +9,13 @@ from scipy import sparse
 from scipy.linalg import solveh_banded
 
 from ..core import Poses
-from ..core.camera import fit_root, pixels_to_rays
-from .body import symmetric_lengths, with_bone_lengths
+from ..core.camera import NEAREST_DEPTH, fit_root, pixels_to_rays
+from .body import bones_of, symmetric_lengths, with_bone_lengths
+from .fitting import fit_body
+from .segments import is_human
 from .sides import with_steady_sides
 from .tracking import MAX_GAP
+from .trajectories import rising_times
 
 DEFAULT_CUTOFF = 4.0  # Hz
 _DEPTH_SHARE = 0.25  # distance is the noisiest thing that one camera gives, and changes slowly
@@ -47,23 +50,38 @@ def low_pass(values: np.ndarray, times: np.ndarray, cutoff: float) -> np.ndarray
 
 
 def smooth(poses: Poses, cutoff: float = DEFAULT_CUTOFF) -> Poses:
-    """Smooth each track over its whole length. No row is added or removed; one that scores 0 is interpolated."""
+    """Fit an articulated body to each whole track; a skeleton that is not a human's is only filtered.
+
+    No row is added or removed, and one that scores 0 is interpolated.
+    """
     check_cutoff(cutoff)
     columns = {name: getattr(poses, name).copy() for name in (*_SMOOTHED, "keypoint_scores")}
     for rows in poses.tracks().values():
-        own = with_steady_sides(poses[rows])
+        own, is_repeat = with_steady_sides(replace(poses[rows], time=rising_times(poses[rows])))
         columns["keypoint_scores"][rows] = own.keypoint_scores
-        is_seen = own.scores > 0
-        if not is_seen.any():
-            continue
-        lengths = np.median(symmetric_lengths(own.keypoints_3d[is_seen], poses.skeleton), axis=0)
-        if not is_seen.all():
-            for name in _SMOOTHED:
-                getattr(own, name)[:] = _bridge(getattr(own, name), own.time, is_seen)
-        zero_phase = partial(_zero_phase, own.time, cutoff)
-        for name, values in zip(_SMOOTHED, _steady(own, lengths, zero_phase), strict=True):
-            columns[name][rows] = values
+        if (own.scores > 0).any():
+            for name, values in zip(_SMOOTHED, _smooth_track(own, is_repeat, cutoff), strict=True):
+                columns[name][rows] = values
     return replace(poses, **columns)
+
+
+def is_smoothed(poses: Poses) -> bool:
+    """Whether the tracks have been smoothed already, which shows in limbs that keep their lengths."""
+    lengths = np.linalg.norm(bones_of(poses.keypoints_3d, poses.skeleton), axis=-1)
+    return all(np.median(np.ptp(lengths[rows], axis=0)) < 1e-4 for rows in poses.tracks().values())
+
+
+def _smooth_track(track: Poses, is_repeat: np.ndarray, cutoff: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    skeleton, is_seen = track.skeleton, track.scores > 0
+    lengths = np.median(symmetric_lengths(track.keypoints_3d[is_seen], skeleton), axis=0)
+    if not is_seen.all():
+        track = replace(track, **{name: _bridge(getattr(track, name), track.time, is_seen) for name in _SMOOTHED})
+    pixels, pose, root = _steady(track, lengths, partial(_zero_phase, track.time, cutoff))
+    if not is_human(skeleton):
+        return pixels, pose, root
+    points = fit_body(track, is_repeat, pose + root[:, None], cutoff)
+    origin, in_front = skeleton.origin(points), np.maximum(points, (-np.inf, -np.inf, NEAREST_DEPTH))
+    return track.source_of(track.frame[0]).camera.project(in_front), points - origin, origin[:, 0]
 
 
 def smooth_causally(poses: Poses, cutoff: float = DEFAULT_CUTOFF) -> Poses:
@@ -133,5 +151,6 @@ def _steady(track: Poses, lengths: np.ndarray, filtered: Filter) -> tuple[np.nda
     pose = with_bone_lengths(filtered("pose", track.keypoints_3d, 1), lengths, skeleton)
     # A frame that drew the person too large also put them too far away, so the root is fitted again.
     is_seen = (track.keypoint_scores > 0) | ((track.keypoint_scores > 0).sum(1, keepdims=True) < 3)
-    root = fit_root(pose, np.where(is_seen[..., None], pixels_to_rays(pixels, camera.intrinsics), np.nan))
+    rays = pixels_to_rays(camera.undistort(pixels), camera.intrinsics)
+    root = fit_root(pose, np.where(is_seen[..., None], rays, np.nan))
     return pixels, pose, root / root[:, 2:] * np.exp(filtered("depth", np.log(root[:, 2:]), _DEPTH_SHARE))

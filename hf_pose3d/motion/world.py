@@ -3,9 +3,12 @@
 import numpy as np
 
 from ..core import Poses
+from .segments import SIDES, Joints, human_joints, is_human
 
 _CAMERA_UP = np.array([0, -1.0, 0])
-_ANKLE_HEIGHT = 0.07
+_ANKLE_HEIGHT, _SOLE_HEIGHT = 0.07, 0.02
+_SOLE = ("heel", "big_toe", "small_toe")
+_SAME_FLOOR = 0.25  # metres; a track that is farther from the common floor is on another level
 _FLOOR_SPREAD = 0.7  # metres that the feet must cover for their plane to count as much as how people stand
 _FLOOR_NOISE = 0.05
 _STEEPEST_FLOOR = np.tan(np.radians(12))  # beyond this, people are on different levels
@@ -20,20 +23,27 @@ def to_world(poses: Poses) -> np.ndarray:
     points = (poses.keypoints_3d + poses.root[:, None]).astype(float)
     if not len(poses):
         return points
-    limbs = [f"{side}_{part}" for part in ("shoulder", "hip", "ankle") for side in ("left", "right")]
     is_seen = poses.scores > 0 if (poses.scores > 0).any() else np.ones(len(poses), bool)
-    if set(limbs) <= set(poses.skeleton.joint_names):
-        shoulders, hips, ankles = np.split(
-            points[is_seen][:, [poses.skeleton.index(name) for name in limbs]], 3, axis=1
-        )
-        rotation = _level_with_floor(
-            _frame(_standing_direction(shoulders.mean(1), hips.mean(1), ankles.mean(1))), ankles
-        )
-    else:
-        rotation = _frame(_CAMERA_UP)
+    skeleton = poses.skeleton
+    rotation = floor_frame(human_joints(points[is_seen], skeleton)) if is_human(skeleton) else _frame(_CAMERA_UP)
     points = points @ rotation.T
-    centre = points[is_seen].mean((0, 1))
-    return points - (centre[0], np.percentile(points[is_seen, :, 1].min(1), _ON_FLOOR) - _ANKLE_HEIGHT, centre[2])
+    clearances = np.where(np.isin(skeleton.part_names, _SOLE), _SOLE_HEIGHT, _ANKLE_HEIGHT)
+    lowest, centre = (points[..., 1] - clearances).min(1), points[is_seen].mean((0, 1))
+    floors = np.full(len(poses), floor := np.percentile(lowest[is_seen], _ON_FLOOR))
+    # One camera misjudges each person's size, and with it how far below the camera they stand.
+    for rows in poses.tracks().values():
+        if is_seen[rows].any() and abs((own := np.percentile(lowest[rows][is_seen[rows]], _ON_FLOOR)) - floor) < _SAME_FLOOR:
+            floors[rows] = own
+    points[..., 1] -= floors[:, None]
+    return points - (centre[0], 0, centre[2])
+
+
+def floor_frame(joints: Joints) -> np.ndarray:
+    """The rotation from the camera's axes to those of the floor on which these people stand."""
+    shoulders, hips, ankles = (
+        np.stack([joints[f"{side}_{part}"] for side in SIDES], 1) for part in ("shoulder", "hip", "ankle")
+    )
+    return _level_with_floor(_frame(_standing_direction(shoulders.mean(1), hips.mean(1), ankles.mean(1))), ankles)
 
 
 def _frame(up: np.ndarray) -> np.ndarray:
