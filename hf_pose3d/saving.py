@@ -24,13 +24,15 @@ _WRITERS = {
     ".glb": "formats.gltf:write_glb",
     ".trc": "formats.trc:write_trc",
     ".c3d": "formats.c3d:write_c3d",
+    ".mot": "formats.mot:write_mot",
+    ".angles.csv": "formats.angles_csv:write_angles",
     ".png": "visualization.picture:write_pictures",
     ".mp4": "visualization.movie:write_movie",
     ".html": "visualization.viewer:write_viewer",
 }
 _READERS = {".json": "formats.poses_json:read_json", ".npz": "formats.poses_npz:read_npz"}
 _READERS |= {".csv": "formats.poses_csv:read_csv"}
-_ONE_PERSON_A_FILE = {".bvh", ".trc", ".c3d"}
+_ONE_PERSON_A_FILE = {".bvh", ".trc", ".c3d", ".mot"}
 _FOR_UNRELATED_PHOTOS = {*_READERS, ".png", ".html"}
 
 
@@ -38,7 +40,7 @@ def check_output(path: Path, overwrite: bool = False, content: Content | None = 
     """Refuse what can be known before the result is there."""
     check_writable(path, overwrite)
     _by_suffix(_WRITERS, path)
-    suffix = path.suffix.lower()
+    suffix = _suffix(path)
     if suffix == ".c3d":
         import_extra("c3d", "c3d")
     if content == "video" and suffix == ".png":
@@ -88,7 +90,11 @@ def load_poses(path: str | PathLike[str]) -> Poses:
         raise ValueError(f"{path} cannot be read as hf_pose3d poses: {reason}.") from error
 
 
+def _suffix(path: Path) -> str:
+    return ".angles.csv" if path.name.lower().endswith(".angles.csv") else path.suffix.lower()
+
+
 def _by_suffix(options: Mapping[str, str], path: Path) -> Any:
-    if path.suffix.lower() not in options:
+    if _suffix(path) not in options:
         raise ValueError(f"The format of {path} is not supported. Use one of: {', '.join(options)}.")
-    return resolve_name(f"{__package__}.{options[path.suffix.lower()]}")
+    return resolve_name(f"{__package__}.{options[_suffix(path)]}")

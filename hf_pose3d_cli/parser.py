@@ -112,7 +112,7 @@ def _add_model_options(parser: Parser) -> None:
 
 
 def _add_result_options(parser: Parser, is_converting: bool = False) -> None:
-    formats = ".npz .json .csv .bvh .glb .trc .c3d .png .mp4 .html; may be repeated"
+    formats = ".npz .json .csv .bvh .glb .trc .c3d .mot .angles.csv .png .mp4 .html; may be repeated"
     parser.add_argument("-o", "--output", action="append", type=Path, default=[], required=is_converting, help=formats)
     _add_overwrite(parser)
     motion = parser.add_argument_group("motion")

@@ -171,6 +171,12 @@ class Poses:
             skeleton=target,
         )
 
+    def joint_angles(self) -> dict[str, np.ndarray]:
+        """(N,) degrees by name, such as `left_knee_flexion`. Every angle is 0 for someone who stands straight."""
+        from ..motion.angles import joint_angles
+
+        return joint_angles(self)
+
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
         """Write to `path`; its suffix picks the format. Only an earlier result is replaced, unless `overwrite`."""
         from ..saving import save_poses

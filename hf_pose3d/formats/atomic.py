@@ -14,7 +14,9 @@ _SIGNATURES = (
     RESULT_MARK.encode(),
     rb"hf_pose3d export",
     rb"(?s)format_version.{0,9999}joint_parents",  # .npz, .json and .csv
-    rb"(?s)\AHIERARCHY\nROOT .*JOINT \w+_link\n",
+    rb"(?s)\AHIERARCHY\nROOT .*JOINT \w+_link\n",  # BVH has no comments
+    rb"\tJOINT HeadTop_End\n(\t.*\n){5}\t+OFFSET 0.0000 2.0000 0.0000\n",
+    rb"\Atrack_id,time,trunk_lean,pelvis_tilt,",
     rb'(?s)\A\{\s*"protocol":.*"tables":',  # a report of `evaluate`
 )
 _SEARCHED_BYTES = 2**16

@@ -121,7 +121,8 @@ def write_bvh(trajectory: Trajectory, path: Path) -> None:
             columns.append(_CENTIMETRES * node.translations)
         columns.append(angles)
         lines.extend([f"{indent}{'JOINT' if index else 'ROOT'} {plain_name(node.name)}", indent + "{"])
-        lines.append(f"{indent}\tOFFSET {_numbers(_CENTIMETRES * node.offset)}")
+        # Readers disagree on whether a root's position is added to its offset, so it has none.
+        lines.append(f"{indent}\tOFFSET {_numbers(_CENTIMETRES * node.offset * (index > 0))}")
         lines.append(f"{indent}\tCHANNELS {len(channels)} {' '.join(channels)}")
         children = [child for child, other in enumerate(nodes) if other.parent == index]
         for child in children:
@@ -137,4 +138,4 @@ def write_bvh(trajectory: Trajectory, path: Path) -> None:
 
 
 def _numbers(values: np.ndarray) -> str:
-    return " ".join(f"{value:.4f}" for value in values)
+    return " ".join(f"{value:z.4f}" for value in values)

@@ -9,7 +9,7 @@ import pygltflib as gl
 from ..core import Poses
 from ..motion.rig import Node, build_rig
 from ..motion.trajectories import Trajectory, trajectories_of
-from .atomic import atomic_output
+from .atomic import RESULT_MARK, atomic_output
 
 _TYPES = {1: gl.SCALAR, 3: gl.VEC3, 4: gl.VEC4, 16: gl.MAT4}
 _COMPONENTS = {"float32": gl.FLOAT, "uint16": gl.UNSIGNED_SHORT}
@@ -31,6 +31,7 @@ class _Scene:
     def __init__(self) -> None:
         self.blob = bytearray()
         self.file: Any = gl.GLTF2(scene=0, scenes=[gl.Scene()], animations=[gl.Animation(name="motion")])
+        self.file.asset.generator = RESULT_MARK
 
     def add_person(self, trajectory: Trajectory, start: float, end: float) -> None:
         rig, file, first = build_rig(trajectory), self.file, len(self.file.nodes)
@@ -61,7 +62,7 @@ class _Scene:
         self._add_body(rig, first)
 
     def _add_body(self, rig: list[Node], first: int) -> None:
-        rests, corners, owners = np.zeros((len(rig), 3)), [], []
+        rests, corners, owners = np.tile(rig[0].offset, (len(rig), 1)), [], []
         for index, node in enumerate(rig[1:], 1):
             rests[index] = rests[node.parent] + node.offset
             if length := np.linalg.norm(node.offset):

@@ -5,15 +5,17 @@ from pathlib import Path
 import numpy as np
 
 from ..motion.trajectories import Trajectory
-from .per_person import plain_name
+from .atomic import RESULT_MARK
+from .markers import marker_names
 
 
 def write_trc(trajectory: Trajectory, path: Path) -> None:
-    """Millimetres, y up."""
-    frames, joints, _ = trajectory.points.shape
+    """Millimetres, y up. A gap's cells are empty."""
+    points = trajectory.blanked(trajectory.points)
+    frames, joints, _ = points.shape
     rate, first_frame = f"{trajectory.fps:.6g}", round(trajectory.times[0] * trajectory.fps) + 1
     header = [
-        ["PathFileType", "4", "(X/Y/Z)", plain_name(path.stem) + ".trc"],
+        ["PathFileType", "4", "(X/Y/Z)", RESULT_MARK],
         [
             "DataRate",
             "CameraRate",
@@ -25,12 +27,12 @@ def write_trc(trajectory: Trajectory, path: Path) -> None:
             "OrigNumFrames",
         ],
         [rate, rate, frames, joints, "mm", rate, first_frame, frames],
-        ["Frame#", "Time", *(cell for name in trajectory.skeleton.joint_names for cell in (plain_name(name), "", ""))],
+        ["Frame#", "Time", *(cell for name in marker_names(trajectory.skeleton) for cell in (name, "", ""))],
         ["", "", *(f"{axis}{joint + 1}" for joint in range(joints) for axis in "XYZ")],
         [],
     ]
-    table = np.column_stack(
-        [first_frame + np.arange(frames), trajectory.times, 1000 * trajectory.points.reshape(frames, -1)]
-    )
-    text = "\n".join("\t".join(map(str, row)) for row in header)
-    np.savetxt(path, table, ["%d", "%.6f", *["%.2f"] * 3 * joints], "\t", header=text, comments="", encoding="utf-8")
+    table = np.column_stack([first_frame + np.arange(frames), trajectory.times, 1000 * points.reshape(frames, -1)])
+    line = "%d\t%.6f" + "\t%.2f" * 3 * joints + "\n"
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines("\t".join(map(str, row)) + "\n" for row in header)
+        file.writelines((line % tuple(row)).replace("nan", "") for row in table.tolist())

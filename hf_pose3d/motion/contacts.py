@@ -1,7 +1,7 @@
 """When each point of a foot rests on the ground, as a still camera sees it."""
 
 import numpy as np
-from scipy.ndimage import grey_opening
+from scipy.ndimage import grey_closing, grey_opening
 
 from .segments import unit
 
@@ -9,7 +9,7 @@ FOOT_PARTS = ("ankle", "heel", "big_toe")
 _STILL, _MOVING = 0.3, 0.6  # m/s
 _DEPTH_TRUST = 0.35  # speed along the line of sight counts for less, since it is so uncertain
 _LOW, _LIFTED = 0.08, 0.16  # metres above the lowest point of either foot
-_SHORTEST = 0.1  # seconds; at the top of a jump, feet are still for less
+_SHORTEST = 0.1, 0.17  # seconds of a contact and of a step; at the top of a jump, feet are still for less
 _LONGEST_STEP = 0.21  # seconds between frames, beyond which a foot may have moved unseen
 
 
@@ -27,5 +27,6 @@ def find_contacts(feet: np.ndarray, heights: np.ndarray, is_seen: np.ndarray, ti
     lifts = heights - heights.min(1, keepdims=True)
     is_low = np.interp(lifts, [_LOW, _LIFTED], [1, 0]) * is_seen
     contacts = np.interp(speeds, [_STILL, _MOVING], [1, 0]) * np.minimum(is_low[1:], is_low[:-1])
-    contacts[steps > _LONGEST_STEP] = 0
-    return grey_opening(contacts, (max(round(_SHORTEST / np.median(steps)), 1), 1), mode="constant")
+    shortest_contact, shortest_lift = (max(round(span / np.median(steps)), 1) for span in _SHORTEST)
+    contacts = grey_opening(contacts, (shortest_contact, 1), mode="constant")
+    return grey_closing(contacts, (shortest_lift, 1)) * (steps[:, None] <= _LONGEST_STEP)

@@ -21,20 +21,17 @@ _OUTLIER = 0.05  # beyond which a miss counts for less
 _INFERRED = 0.2  # the weight of a joint that the model did not see
 _UNSEEN = 0.02  # and of a frame in which it saw nobody
 _SEEN_SCORE, _SURE_SCORE = 0.15, 0.5
-_DEPTH, _DEPTH_OUTLIER = 0.3, 0.12
+_DEPTH, _DEPTH_OUTLIER = 0.15, 0.12
 _DISTANCE = 0.01
 _DISTANCE_CUTOFF = 0.25  # as a share of the cutoff
 _FAST = 15.0  # m/s^2, beyond which a joint is smoothed less
 _FAST_SPAN = 0.1  # seconds
-_FAST_POWER = 4
-_HT = 0.5
-_RP = 0.5
 _ANGLE_STEADINESS = 0.003  # metres times seconds a radian
-_PRIOR = 1.0
+_PRIOR = 2.0
 _LIMIT = 2.0  # per radian squared
 _LENGTH_SPREAD = 0.03
-_CONTACT = 1.0  # seconds squared
-_FLOOR, _FLOOR_OUTLIER = 0.5, 0.05
+_CONTACT = 0.4  # seconds squared
+_FLOOR, _FLOOR_OUTLIER = 0.3, 0.05
 _DAMPING, _LONGEST_TURN = 1e-3, 0.5
 _FREE_ROUNDS, _CONTACT_ROUNDS = 4, (2, 3)
 _WINDOW, _OVERLAP = 600, 60  # frames solved at once, which bounds the memory
@@ -160,7 +157,7 @@ def _match_model(equations: TrackEquations, points: np.ndarray, parameters: np.n
     misses = scales * (rays - evidence.rays)
     slopes = derivatives[:, :, :2] - rays[..., None] * derivatives[:, :, 2:]
     slopes *= (scales / depths)[..., None]
-    weights = evidence.trust / (1 + np.vecdot(misses, misses) / _OUTLIER**2) ** _RP
+    weights = evidence.trust / np.hypot(1, np.linalg.norm(misses, axis=-1) / _OUTLIER)
     equations.add(misses.reshape(frames, -1), slopes.reshape(frames, -1, slopes.shape[-1]), weights.repeat(2, axis=1))
 
     # Depths count from the body's mean, so that an error in the pelvis's does not move all the others.
@@ -180,8 +177,9 @@ def _keep_smooth(
     across = np.linalg.norm(derivative(points[..., :2], times, 2), axis=-1)
     span = 2 * round(_FAST_SPAN / np.median(np.diff(times))) + 1
     haste = maximum_filter1d(np.maximum(across[1:], across[:-1]), span, axis=0) / _FAST
-    haste *= minimum_filter1d(evidence.trust, 5, axis=0)[2:-1] ** _HT  # a jump in doubtful joints is likelier a mistake
-    equations.steady_points(3, points, (0.02 + 0.98 / (1 + haste**_FAST_POWER)) / rate**6)
+    # A leap in doubtful joints is more likely to be a mistake.
+    haste *= np.sqrt(minimum_filter1d(evidence.trust, 5, axis=0)[2:-1])
+    equations.steady_points(3, points, (0.02 + 0.98 / (1 + haste**4)) / rate**6)
     equations.steady_parameters(2, slice(2, 3), parameters[:, 2:3], 1 / (_DISTANCE_CUTOFF * rate) ** 4)
 
 

@@ -41,7 +41,7 @@ _TRUNK = {
 }
 _LIMBS = {
     "collar": _Segment("chest", "neck", ("shoulder",), {1: _Range(-35, 35, 0, 12), 2: _Range(-25, 50, 0, 20)}),
-    "upper_arm": _Segment("chest", "shoulder", ("elbow",), {0: _FREE, 1: _Range(-130, 130, 0, 80), 2: _FREE}),
+    "upper_arm": _Segment("collar", "shoulder", ("elbow",), {0: _FREE, 1: _Range(-130, 130, 0, 80), 2: _FREE}),
     "forearm": _Segment("upper_arm", "elbow", ("wrist",), {0: _Range(-160, 0, -30, 200)}),
     "thigh": _Segment(
         "pelvis", "hip", ("knee",), {0: _Range(-160, 60, 0, 200), 1: _Range(-50, 70, 5, 25), 2: _Range(-45, 110, 0, 200)}

@@ -1,25 +1,17 @@
-"""Joint rotations that reproduce joint positions exactly.
+"""Joint rotations that reproduce joint positions: a humanoid rig for a person, and a generic one for anything else."""
 
-Positions say nothing of a bone's twist, so bones only swing from their parent's frame. A joint with several
-children takes the frame that fits them best, and each child hangs on a link of its own that makes up the difference.
-"""
-
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from .angles import unwrapped_euler
 from .body import bones_of
+from .humanoid import Bone, humanoid_bones
+from .segments import human_joints, in_frame, is_human, shortest_turn, unit
 from .trajectories import Trajectory
 
-# The T-pose: the direction of the bone that ends at each left or central joint. The body faces +z and its left is +x.
-_UP, _DOWN, _OUT = (0, 1, 0), (0, -1, 0), (1, 0, 0)
-_REST = {"spine": _UP, "neck": _UP, "head": _UP, "head_top": _UP, "knee": _DOWN, "ankle": _DOWN}
-_REST |= {"hip": _OUT, "elbow": _OUT, "wrist": _OUT}
-_LEANING = {"shoulder": (1, -0.25, 0), "nose": (0, 1, 1), "eye": (1, 1, -0.7), "ear": (0.5, -0.2, -1)}
-# A swing is ill-defined for a bone that points the opposite way, so wide-ranging ones swing from mid-range.
-_MID_RANGE = {"elbow": (0.7, -0.4, 0.6), "knee": (0.1, -0.85, 0.5)}
-_STRETCH = 1e-4  # metres of change in length, above which a bone is animated in length too
+_STRETCH = 5e-4  # metres by which a joint usually strays from its offset, above which its position is animated too
 
 
 @dataclass(frozen=True)
@@ -34,82 +26,66 @@ class Node:
 
 
 def build_rig(trajectory: Trajectory) -> list[Node]:
-    """Nodes in depth-first order, with local rotations from a T-pose."""
-    skeleton, bones = trajectory.skeleton, bones_of(trajectory.points, trajectory.skeleton)
-    lengths = np.linalg.norm(bones, axis=-1)
-    sides = np.array([(-1 if name.startswith("right_") else 1, 1, 1) for name in skeleton.joint_names])
-    own = _unit(bones[0] + (0, 1e-9, 0))
-    rests = _unit(
-        np.array(
-            [
-                np.multiply((_REST | _LEANING)[part], side) if part in _REST | _LEANING else first
-                for part, side, first in zip(skeleton.part_names, sides, own, strict=True)
-            ]
-        )
-    )
-    directions = np.where(lengths[..., None] > 1e-9, _unit(bones), rests)
-    still, nodes = Rotation.identity(len(bones)), []
-
-    def swing(child: int, frame: Rotation) -> Rotation:
-        part = skeleton.part_names[child]
-        middle = _unit(sides[child] * _MID_RANGE[part]) if part in _MID_RANGE else rests[child]
-        return _shortest_turn(middle, frame.inv().apply(directions[:, child])) * _shortest_turn(rests[child], middle)
-
-    def add(joint: int, parent: int, parent_frame: Rotation) -> None:
-        children = [child for child, its_parent in enumerate(skeleton.parents) if its_parent == joint]
-        if len(children) > 1:
-            local = parent_frame.inv() * _best_frame(rests[children], directions[:, children], parent_frame)
-        else:
-            local = swing(children[0], parent_frame) if children else still
-        translations = lengths[:, joint, None] * rests[joint] if np.ptp(lengths[:, joint]) > _STRETCH else None
-        offset = np.median(lengths[:, joint]) * rests[joint]
-        nodes.append(
-            Node(
-                skeleton.joint_names[joint],
-                parent,
-                offset,
-                local,
-                trajectory.points[:, joint] if parent < 0 else translations,
-            )
-        )
-        index, frame = len(nodes) - 1, parent_frame * local
-        for child in children:
-            if len(children) == 1:
-                add(child, index, frame)
-            else:
-                nodes.append(Node(f"{skeleton.joint_names[child]}_link", index, np.zeros(3), swing(child, frame), None))
-                add(child, len(nodes) - 1, frame * nodes[-1].rotations)
-
-    add(skeleton.root, -1, still)
-    return nodes
+    """Nodes in depth-first order, with local rotations from the rest pose, which stands on the floor."""
+    if is_human(trajectory.skeleton):
+        bones = humanoid_bones(human_joints(trajectory.points, trajectory.skeleton))
+    else:
+        bones = _generic_bones(trajectory)
+    names, rests = [bone.name for bone in bones], [np.zeros(3)]
+    nodes = [Node(names[0], -1, rests[0], Rotation.from_matrix(bones[0].frames), bones[0].places)]
+    for bone in bones[1:]:
+        index = names.index(bone.parent)
+        places = in_frame(bones[index].frames, bone.places - bones[index].places)
+        offset = np.median(places, axis=0)
+        stretches = np.median(np.linalg.norm(places - offset, axis=1)) > _STRETCH
+        rotations = Rotation.from_matrix(bones[index].frames.swapaxes(1, 2) @ bone.frames)
+        nodes.append(Node(bone.name, index, offset, rotations, places if stretches else None))
+        rests.append(rests[index] + offset)
+    return [replace(nodes[0], offset=-np.min(rests, axis=0) * (0, 1, 0)), *nodes[1:]]
 
 
 def continuous_euler(rotations: Rotation) -> tuple[str, np.ndarray]:
     """An intrinsic order that keeps clear of gimbal lock, and (T, 3) degrees with no jump from frame to frame."""
-    options = {
-        order: rotations.as_euler(order, degrees=True, suppress_warnings=True)
+    middles = {
+        order: np.abs(rotations.as_euler(order, degrees=True, suppress_warnings=True)[:, 1]).max()
         for order in ("ZXY", "YXZ", "XZY", "YZX", "ZYX", "XYZ")
     }
-    order = min(options, key=lambda order: max(np.abs(options[order][:, 1]).max(), 45))
-    angles = options[order]
-    twins = angles * (1, -1, 1) + 180  # the same rotations
-    stay, switch = (np.abs((other[1:] - angles[:-1] + 180) % 360 - 180).sum(1) for other in (angles, twins))
-    use_twin = np.cumsum(np.r_[False, switch < stay]) % 2 == 1
-    return order, np.unwrap(np.where(use_twin[:, None], twins, angles), period=360, axis=0)
+    order = min(middles, key=lambda order: max(middles[order], 45))
+    return order, unwrapped_euler(rotations, order)
 
 
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+def _generic_bones(trajectory: Trajectory) -> list[Bone]:
+    """The first frame is the rest pose. Positions say nothing of a bone's twist, so bones only swing.
+
+    A joint with several children takes the frame that fits them best, and each child hangs on a link of its own that
+    makes up the difference.
+    """
+    skeleton, vectors = trajectory.skeleton, bones_of(trajectory.points, trajectory.skeleton)
+    rests = unit(vectors[0] + (0, 1e-9, 0))
+    directions = np.where(np.linalg.norm(vectors, axis=-1, keepdims=True) > 1e-9, unit(vectors), rests)
+    bones: list[Bone] = []
+
+    def swung(frames: np.ndarray, child: int) -> np.ndarray:
+        return frames @ shortest_turn(rests[child], in_frame(frames, directions[:, child])).as_matrix()
+
+    def add(joint: int, parent: str, frames: np.ndarray) -> None:
+        name, places = skeleton.joint_names[joint], trajectory.points[:, joint]
+        children = [child for child, its_parent in enumerate(skeleton.parents) if its_parent == joint]
+        if len(children) == 1:
+            bones.append(Bone(name, parent, places, swung(frames, children[0])))
+            return add(children[0], name, bones[-1].frames)
+        frames = _best_frames(rests[children], directions[:, children], frames)
+        bones.append(Bone(name, parent, places, frames))
+        for child in children:
+            bones.append(Bone(f"{skeleton.joint_names[child]}_link", name, places, swung(frames, child)))
+            add(child, bones[-1].name, bones[-1].frames)
+
+    add(skeleton.root, "", np.tile(np.eye(3), (len(vectors), 1, 1)))
+    return bones
 
 
-def _shortest_turn(start: np.ndarray, ends: np.ndarray) -> Rotation:
-    quaternions = np.concatenate([np.cross(start, ends), 1 + ends @ start[:, None]], -1)
-    half_turn = np.append(np.cross(start, np.eye(3)[np.abs(start).argmin()]), 0)
-    return Rotation.from_quat(np.where(quaternions[..., 3:] > 1e-12, quaternions, half_turn))
-
-
-def _best_frame(rests: np.ndarray, directions: np.ndarray, parent_frame: Rotation) -> Rotation:
+def _best_frames(rests: np.ndarray, directions: np.ndarray, parent_frames: np.ndarray) -> np.ndarray:
     """The parent's frame has a small say, which settles children that lie on one line."""
-    left, _, right = np.linalg.svd(directions.swapaxes(1, 2) @ rests + 0.02 * parent_frame.as_matrix())
+    left, _, right = np.linalg.svd(directions.swapaxes(1, 2) @ rests + 0.02 * parent_frames)
     left[:, :, -1] *= np.linalg.det(left @ right)[:, None]
-    return Rotation.from_matrix(left @ right)
+    return left @ right

@@ -49,7 +49,9 @@ def segment_frames(joints: Joints) -> dict[str, np.ndarray]:
             sole = own["big_toe"] - own["heel"]
             instep = _perpendicular(own["ankle"] - own["heel"], sole)
             frames[f"{side}_foot"] = upright_frame(instep, np.cross(instep, sole))
-            knee_guess = unit(0.3 * knee_guess + np.cross(unit(sole), unit(shin)))
+            # The foot shows a straight leg's twist, unless it points along the shin.
+            across = np.cross(unit(sole), unit(shin))
+            knee_guess = unit(across + (0.5 - np.linalg.norm(across, axis=1, keepdims=True)).clip(0) * knee_guess)
         elbow = _hinge_axis(forearm, arm, elbow_guess, _OVERSTRETCHED["elbow"])
         knee = _hinge_axis(thigh, shin, knee_guess, _OVERSTRETCHED["knee"])
         bones = {"upper_arm": (arm, elbow), "forearm": (forearm, elbow), "thigh": (thigh, knee), "shin": (shin, knee)}

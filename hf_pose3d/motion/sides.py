@@ -15,7 +15,9 @@ _NOISE = 0.03  # metres in the picture
 _ACCELERATION = 6.0  # its spectral density, m^2/s^3
 _MOMENTUM = 0.5  # seconds for which a speed tends to last
 _SAME_PLACE = 0.09  # metres within which a left and a right joint may be one joint found twice
-_SWAP_COST = 3.0  # what a second of swapped frames must gain in log-likelihood
+_UNEXPECTED = 0.12  # and beyond which it is too far from where the limb was heading
+_LIMB_SWAP_COST, _TRUNK_SWAP_COST = 0.13, 1.0  # what a swapped frame must gain in log-likelihood
+_REPEAT_COST = 3.0
 _BEAM, _DISTINCT = 4, 0.04
 
 
@@ -30,8 +32,7 @@ def with_steady_sides(track: Poses) -> tuple[Poses, np.ndarray]:
     rays, depths = track.keypoints_2d / camera.intrinsics[:2], np.maximum(track.root[:, 2], NEAREST_DEPTH)
     groups = _groups(skeleton)
     for name, pairs in groups.items():
-        same_place = _SAME_PLACE * name.startswith("below")
-        is_swapped, is_repeat[:, pairs] = _follow(rays[:, pairs], depths, track.time, same_place)
+        is_swapped, is_repeat[:, pairs] = _follow(rays[:, pairs], depths, track.time, name.startswith("below"))
         order[:, pairs] = np.where(is_swapped[:, None, None], pairs[::-1], pairs)
 
     pose = track.keypoints_3d[rows, order]
@@ -61,10 +62,11 @@ def _groups(skeleton: Skeleton) -> dict[str, np.ndarray]:
     return {name: np.transpose(pairs) for name, pairs in groups.items()}
 
 
-def _follow(rays: np.ndarray, depths: np.ndarray, times: np.ndarray, same_place: float) -> tuple[np.ndarray, ...]:
+def _follow(rays: np.ndarray, depths: np.ndarray, times: np.ndarray, is_limb: bool) -> tuple[np.ndarray, ...]:
     """Which frames of (T, 2, n, 2) rays to swap, and which joints are repeats once that is done."""
     options = np.stack([rays, rays[:, ::-1]], 1)
-    is_double = np.linalg.norm(rays[:, 0] - rays[:, 1], axis=-1) * depths[:, None] < same_place
+    is_double = (np.linalg.norm(rays[:, 0] - rays[:, 1], axis=-1) * depths[:, None] < _SAME_PLACE) & is_limb
+    swap_cost = _LIMB_SWAP_COST if is_limb else _TRUNK_SWAP_COST
     steps = np.diff(times, prepend=times[0] - 1)
     # The hypotheses' filters. A covariance is in metres: of the place, of both, and of the speed.
     places, speeds, costs = options[0], np.zeros_like(options[0]), np.zeros(2)
@@ -78,9 +80,12 @@ def _follow(rays: np.ndarray, depths: np.ndarray, times: np.ndarray, same_place:
         places, speeds = (places + reach * speeds)[:, None], kept * speeds[:, None]
 
         misses, variances = found - places, covariances[0] + _NOISE**2
-        surprises = 3 * np.log1p(np.vecdot(misses, misses) * depth**2 / variances / 4) + np.log(variances / _NOISE**2)
-        is_repeat = doubles & (surprises.argmin(2, keepdims=True) != [[0], [1]])
-        costs = (costs[:, None] + (surprises * ~is_repeat).mean(3).sum(2) + [0, _SWAP_COST * min(step, 0.1)]).ravel()
+        squares = np.vecdot(misses, misses) * depth**2
+        is_repeat = doubles & (squares > np.maximum(squares[:, :, ::-1], _UNEXPECTED**2))
+        # Negative log-likelihoods, with heavy tails.
+        surprises = 3 * np.log1p(squares / variances / 4) + np.log(variances / _NOISE**2)
+        surprises = np.where(is_repeat, _REPEAT_COST, surprises).mean(3).sum(2)
+        costs = (costs[:, None] + surprises + [0, swap_cost]).ravel()
         gains = covariances[:2] / variances * ~is_repeat
         places, speeds = places + gains[0, ..., None] * misses, speeds + gains[1, ..., None] * misses
         covariances = covariances - gains[[0, 0, 1]] * covariances[[0, 1, 1]]

@@ -20,6 +20,7 @@ from .trajectories import rising_times
 DEFAULT_CUTOFF = 4.0  # Hz
 _DEPTH_SHARE = 0.25  # distance is the noisiest thing that one camera gives, and changes slowly
 _LIVE_SHARE = 0.6  # a filter that cannot look ahead lets more noise through at the same cutoff
+_STIFFEST = 1 / 64  # the fit converges down to this cutoff, as a share of the frame rate; the filter does the rest
 _SMOOTHED = ("keypoints_2d", "keypoints_3d", "root")
 
 # Takes a signal's name, its (T, ...) values, and its share of the cutoff.
@@ -40,6 +41,7 @@ def low_pass(values: np.ndarray, times: np.ndarray, cutoff: float) -> np.ndarray
     if len(times) < 3:
         return values
     steps = np.maximum(np.diff(times), 1e-4)
+    cutoff = max(cutoff, 1e-3 / np.median(steps))  # any lower, and rounding spoils the solution
     before, after = steps[:-1], steps[1:]
     spans = (before + after) / 2
     bends = sparse.diags([1 / before, -1 / before - 1 / after, 1 / after], [0, 1, 2], (len(spans), len(times)))
@@ -79,6 +81,8 @@ def _smooth_track(track: Poses, is_repeat: np.ndarray, cutoff: float) -> tuple[n
     pixels, pose, root = _steady(track, lengths, partial(_zero_phase, track.time, cutoff))
     if not is_human(skeleton):
         return pixels, pose, root
+    if len(track) > 1 and cutoff < (lowest := _STIFFEST / np.median(np.diff(track.time))):
+        track, cutoff = replace(track, keypoints_2d=pixels, keypoints_3d=pose, root=root), lowest
     points = fit_body(track, is_repeat, pose + root[:, None], cutoff)
     origin, in_front = skeleton.origin(points), np.maximum(points, (-np.inf, -np.inf, NEAREST_DEPTH))
     return track.source_of(track.frame[0]).camera.project(in_front), points - origin, origin[:, 0]

@@ -38,6 +38,14 @@ def to_world(poses: Poses) -> np.ndarray:
     return points - (centre[0], 0, centre[2])
 
 
+def scenes_to_world(poses: Poses) -> np.ndarray:
+    """A clip is one scene, and each photo is its own."""
+    points = np.zeros(poses.keypoints_3d.shape)
+    for rows, own in poses.by_source():
+        points[rows] = to_world(own)
+    return points
+
+
 def floor_frame(joints: Joints) -> np.ndarray:
     """The rotation from the camera's axes to those of the floor on which these people stand."""
     shoulders, hips, ankles = (

@@ -10,8 +10,10 @@ import numpy as np
 
 from ..core import Poses
 from ..formats.atomic import atomic_output
-from ..motion import to_world
-from ..motion.trajectories import frame_rate
+from ..motion.angles import angles_of
+from ..motion.segments import is_human
+from ..motion.trajectories import LONGEST_BRIDGE, frame_rate
+from ..motion.world import scenes_to_world
 from .figures import PALETTE, SEEN
 
 MAX_ROWS = 500_000
@@ -21,19 +23,21 @@ _NOTEBOOK_ROWS = 5_000
 def viewer_page(poses: Poses) -> str:
     if len(poses) > MAX_ROWS:
         raise ValueError(f"{len(poses):,} poses are too many for a page; the limit is {MAX_ROWS:,}. Select fewer.")
-    by_frame, points = poses.frames(), np.zeros(poses.keypoints_3d.shape, "<f4")
-    # A clip is one scene; each photo is its own.
-    for rows, own in poses.by_source():
-        points[rows] = to_world(own)
+    by_frame, points, tracks = poses.frames(), scenes_to_world(poses), poses.tracks()
+    has_curves = len(tracks) < len(poses) and bool(tracks) and is_human(poses.skeleton)
+    angles = angles_of(points, poses.skeleton) if has_curves else {}
     data = {
-        "points": _packed(points),
+        "points": _packed(points.astype("<f4")),
+        "angles": {name: _packed(values.astype("<f4")) for name, values in angles.items()},
+        "measured": _packed((poses.scores > 0).astype(np.uint8)),
+        "bridge": LONGEST_BRIDGE,
         "seen": _packed((poses.keypoint_scores >= SEEN).astype(np.uint8)),
         "ids": poses.track_id.tolist(),
         "frames": [
             {"number": frame, "time": poses.time[rows[0]], "rows": rows.tolist()} for frame, rows in by_frame.items()
         ],
         "sources": [[Path(source.name).name, source.num_frames] for source in poses.sources],
-        "fps": frame_rate(poses) if poses.tracks() else 1,
+        "fps": frame_rate(poses) if tracks else 1,
         "joints": poses.skeleton.joint_names,
         "bones": poses.skeleton.bones,
         "palette": PALETTE,

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from helpers import BODY, STANDING, clip_of, poses_of, walking
+from posed_bodies import gait, seen_by_camera
 from scipy.spatial.transform import Rotation
 
 from hf_pose3d import Camera, Poses
@@ -74,4 +75,9 @@ def test_frames_with_left_and_right_swapped_do_not_collapse_the_limbs():
     mistaken[[3, 10, 11, 12, 40]] = points[[3, 10, 11, 12, 40]][:, BODY.mirror_order]
     mistaken[50:53, 11:17] = points[50:53][:, BODY.mirror_order[11:17]]
     np.testing.assert_allclose(smooth(clip_of(mistaken)).keypoints_3d, smooth(clip_of(points)).keypoints_3d, atol=1e-5)
-    np.testing.assert_allclose(smooth(clip_of(points)).keypoints_3d, clip_of(points).keypoints_3d, atol=0.02)
+
+
+@pytest.mark.parametrize("fps", [30, 240])
+def test_clean_motion_is_left_as_it_is(fps):
+    poses = seen_by_camera(gait(fps, fps), fps)
+    np.testing.assert_allclose(smooth(poses).keypoints_3d, poses.keypoints_3d, atol=0.02)

@@ -25,13 +25,19 @@ def test_the_viewer_scrubs_and_orbits_without_the_network(page, tmp_path):
         page.on(event, lambda item: events.append(getattr(item, "url", item)))
     page.goto(path.as_uri())
 
-    pictures = [page.locator("canvas").screenshot()]
+    pictures = [page.locator("#scene").screenshot()]
     page.locator("input").fill("15")
-    pictures.append(page.locator("canvas").screenshot())
-    page.locator("canvas").drag_to(page.locator("canvas"), target_position={"x": 100, "y": 100})
-    pictures.append(page.locator("canvas").screenshot())
+    pictures.append(page.locator("#scene").screenshot())
+    page.locator("#scene").drag_to(page.locator("#scene"), target_position={"x": 100, "y": 100})
+    pictures.append(page.locator("#scene").screenshot())
     assert len(set(pictures)) == 3 and events == [path.as_uri()]
     assert page.locator("output").text_content().startswith(f"{HOSTILE} frame 15, 0.50 s")
+
+    knees = page.locator("#curves").screenshot()
+    page.locator("select").select_option("hip_flexion")
+    assert page.locator("#curves").screenshot() != knees
+    highest = max(poses.joint_angles()[f"{side}_hip_flexion"].max() for side in ("left", "right"))
+    assert page.evaluate("[plot.curves.length, plot.high]") == pytest.approx([4, highest], abs=0.01)
 
     page.set_content(poses[:0]._repr_html_())
     assert page.frame_locator("iframe").locator("output").text_content() == "Nobody in view"
