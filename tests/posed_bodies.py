@@ -25,7 +25,9 @@ def posed(pelvis=(0, 0.91, 0), heading=0, **angles):
         def about(axis, sign, name, side=side):
             return turn(axis, sign * np.asarray(angles.get(f"{side}_{name}", 0)))
 
-        thigh = hips * about("x", -1, "hip_flexion") * about("z", -out, "hip_adduction") * about("y", -out, "hip_rotation")
+        thigh = (
+            hips * about("x", -1, "hip_flexion") * about("z", -out, "hip_adduction") * about("y", -out, "hip_rotation")
+        )
         shin = thigh * about("x", 1, "knee_flexion")
         foot = shin * about("x", -1, "ankle_dorsiflexion")
         arm = hips * about("x", -1, "shoulder_flexion") * about("z", out, "shoulder_abduction")
@@ -42,7 +44,9 @@ def posed(pelvis=(0, 0.91, 0), heading=0, **angles):
         ]
         for part, parent, frame, offset in chain:
             start = joints[parent if parent in joints else f"{side}_{parent}"]
-            joints[part if part in FEET.joint_names else f"{side}_{part}"] = start + frame.apply(np.multiply(offset, (out, 1, 1)))
+            joints[part if part in FEET.joint_names else f"{side}_{part}"] = start + frame.apply(
+                np.multiply(offset, (out, 1, 1))
+            )
     return np.stack(np.broadcast_arrays(*(joints[name] for name in FEET.joint_names)), 1)
 
 
@@ -65,7 +69,10 @@ def gait(frames, fps=30, heading=90):
 
 def seen_by_camera(world, fps=30, distance=6, pitch=0):
     """One track, for a camera 1.2 m up that looks `pitch` degrees down."""
-    points, camera = (world - (0, 1.2, distance)) @ turn("x", 180 + pitch).as_matrix()[0].T, Camera.for_image((1280, 960))
+    points, camera = (
+        (world - (0, 1.2, distance)) @ turn("x", 180 + pitch).as_matrix()[0].T,
+        Camera.for_image((1280, 960)),
+    )
     frames, root, scores = np.arange(len(world)), FEET.origin(points), np.full(points.shape[:2], 0.9)
     columns = camera.project(points), points - root, root[:, 0], scores, scores[:, 0], frames, frames / fps, 0 * frames
     return Poses(*columns, FEET, (Source("", camera, len(world)),))

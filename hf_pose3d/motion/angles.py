@@ -42,7 +42,9 @@ def opensim_coordinates(points: np.ndarray, skeleton: Skeleton) -> Angles:
         "pelvis_tx pelvis_ty pelvis_tz": joints["pelvis"] + pelvis.apply(_PELVIS_ORIGIN),
         "lumbar_extension lumbar_bending lumbar_rotation": unwrapped_euler(pelvis.inv() * chest, "ZXY"),
     }
-    coordinates = {name: own for names, values in triples.items() for name, own in zip(names.split(), values.T, strict=True)}
+    coordinates = {
+        name: own for names, values in triples.items() for name, own in zip(names.split(), values.T, strict=True)
+    }
     renamed = {"knee_flexion": "knee_angle", "ankle_dorsiflexion": "ankle_angle", "elbow_flexion": "elbow_flex"}
     for side, sign in SIDES.items():
         own = {renamed.get(name, name): values for name, values in _limb_angles(frames, side).items()}

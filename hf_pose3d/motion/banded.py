@@ -49,9 +49,13 @@ class TrackEquations:
             self.blocks[:, diagonal, diagonal + lag * size] += self.of_parameters[0][lag]
         gradient = self.of_parameters[1][..., 0] + np.vecmat(self.of_points[1].reshape(frames, -1), slopes)
         # Each row from its diagonal on, which is LAPACK's band storage.
-        bands = sliding_window_view(self.blocks, _REACH * size, axis=2)[:, diagonal, diagonal].reshape(frames * size, -1)
+        bands = sliding_window_view(self.blocks, _REACH * size, axis=2)[:, diagonal, diagonal].reshape(
+            frames * size, -1
+        )
         bands[:, 0] *= 1 + 1e-11  # rounding must not make the stiffest systems indefinite
-        step = solveh_banded(bands.T[: len(bands)], -gradient.ravel(), overwrite_ab=True, lower=True, check_finite=False)
+        step = solveh_banded(
+            bands.T[: len(bands)], -gradient.ravel(), overwrite_ab=True, lower=True, check_finite=False
+        )
         return step.reshape(frames, size)
 
     def _add_differences(
@@ -64,7 +68,9 @@ class TrackEquations:
         for first in range(order + 1):
             gradient[first : first + count] += stencils[:, first, None, None] * weighted
             for second in range(first, order + 1):
-                bands[second - first, first : first + count] += (stencils[:, first] * stencils[:, second])[:, None] * weights
+                bands[second - first, first : first + count] += (stencils[:, first] * stencils[:, second])[
+                    :, None
+                ] * weights
 
 
 def derivative(values: np.ndarray, times: np.ndarray, order: int) -> np.ndarray:

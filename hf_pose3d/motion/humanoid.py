@@ -38,7 +38,9 @@ def humanoid_bones(joints: Joints) -> list[Bone]:
     ]
     for limb in (_arm, _leg):
         for side in SIDES:
-            own_joints, own_frames = ({n.removeprefix(f"{side}_"): v for n, v in own.items()} for own in (joints, frames))
+            own_joints, own_frames = (
+                {n.removeprefix(f"{side}_"): v for n, v in own.items()} for own in (joints, frames)
+            )
             parent, chain = limb(own_joints, own_frames, SIDES[side])
             for name, (places, turns) in chain.items():
                 bones.append(Bone(side.title() + name, parent, places, turns))

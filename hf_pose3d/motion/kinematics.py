@@ -44,7 +44,10 @@ _LIMBS = {
     "upper_arm": _Segment("collar", "shoulder", ("elbow",), {0: _FREE, 1: _Range(-130, 130, 0, 80), 2: _FREE}),
     "forearm": _Segment("upper_arm", "elbow", ("wrist",), {0: _Range(-160, 0, -30, 200)}),
     "thigh": _Segment(
-        "pelvis", "hip", ("knee",), {0: _Range(-160, 60, 0, 200), 1: _Range(-50, 70, 5, 25), 2: _Range(-45, 110, 0, 200)}
+        "pelvis",
+        "hip",
+        ("knee",),
+        {0: _Range(-160, 60, 0, 200), 1: _Range(-50, 70, 5, 25), 2: _Range(-45, 110, 0, 200)},
     ),
     "shin": _Segment("thigh", "knee", ("ankle",), {0: _Range(0, 165, 5, 100)}),
     "foot": _Segment(
@@ -154,7 +157,9 @@ def _segments_with(names: list[str]) -> dict[str, _Segment]:
     segments = dict(_TRUNK)
     for side, sign in SIDES.items():
         for name, (parent, pivot, joints, ranges) in _LIMBS.items():
-            mirrored = {axis: _Range(-own.high, -own.low, -own.usual, own.spread) for axis, own in ranges.items() if axis}
+            mirrored = {
+                axis: _Range(-own.high, -own.low, -own.usual, own.spread) for axis, own in ranges.items() if axis
+            }
             segments[f"{side}_{name}"] = _Segment(
                 parent if parent in _TRUNK else f"{side}_{parent}",
                 pivot if pivot in names else f"{side}_{pivot}",

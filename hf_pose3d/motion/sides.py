@@ -92,7 +92,11 @@ def _follow(rays: np.ndarray, depths: np.ndarray, times: np.ndarray, is_limb: bo
 
         best = _best_distinct(costs, depth * (places + 0.1 * speeds).reshape(len(costs), -1))
         costs, (parents, choices) = costs[best], np.divmod(best, 2)
-        places, speeds, covariances = places[parents, choices], speeds[parents, choices], covariances[:, parents, choices]
+        places, speeds, covariances = (
+            places[parents, choices],
+            speeds[parents, choices],
+            covariances[:, parents, choices],
+        )
         history.append((parents, choices, is_repeat[parents, choices]))
 
     path, survivor = [], 0

@@ -32,7 +32,10 @@ def to_world(poses: Poses) -> np.ndarray:
     floors = np.full(len(poses), floor := np.percentile(lowest[is_seen], _ON_FLOOR))
     # One camera misjudges each person's size, and with it how far below the camera they stand.
     for rows in poses.tracks().values():
-        if is_seen[rows].any() and abs((own := np.percentile(lowest[rows][is_seen[rows]], _ON_FLOOR)) - floor) < _SAME_FLOOR:
+        if (
+            is_seen[rows].any()
+            and abs((own := np.percentile(lowest[rows][is_seen[rows]], _ON_FLOOR)) - floor) < _SAME_FLOOR
+        ):
             floors[rows] = own
     points[..., 1] -= floors[:, None]
     return points - (centre[0], 0, centre[2])

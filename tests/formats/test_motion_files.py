@@ -13,8 +13,8 @@ from scipy.spatial.transform import Rotation
 from trc import TRCData
 
 from hf_pose3d import Poses, Skeleton
-from hf_pose3d.formats.atomic import is_result
 from hf_pose3d.formats import bvh
+from hf_pose3d.formats.atomic import is_result
 from hf_pose3d.motion import smooth, to_world
 from hf_pose3d.motion.rig import build_rig, continuous_euler
 from hf_pose3d.motion.trajectories import trajectories_of

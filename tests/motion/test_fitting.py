@@ -95,7 +95,9 @@ def test_the_bodys_derivatives_are_those_of_finite_differences(rng):
     np.testing.assert_allclose(body.points(body.start), gait(3), atol=1e-6)
     parameters, step = body.start + rng.normal(0, 0.5, body.start.shape), rng.normal(0, 1e-6, body.start.shape)
     points, derivatives = body.linearise(parameters, slice(None), with_lengths=True)
-    np.testing.assert_allclose(body.points(parameters + step) - points, np.matvec(derivatives, step[:, None]), atol=1e-10)
+    np.testing.assert_allclose(
+        body.points(parameters + step) - points, np.matvec(derivatives, step[:, None]), atol=1e-10
+    )
 
 
 def test_the_banded_solution_is_that_of_dense_least_squares(rng):
