@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -39,7 +40,8 @@ def _stored_names(poses: Poses) -> list[str]:
     """Results get shared, so they keep only the folders that tell their sources apart, and no URL's query."""
     paths = [urlsplit(source.name).path if "://" in source.name else source.name for source in poses.sources]
     parts = [Path(os.path.abspath(path)).parts if path else ("",) for path in paths]
-    shared = len(os.path.commonprefix([own[:-1] for own in parts if len(own) > 1]))
+    levels = zip(*(own[:-1] for own in parts if len(own) > 1), strict=False)
+    shared = len(list(takewhile(lambda folders: len(set(folders)) == 1, levels)))
     return ["/".join(own[shared:]) for own in parts]
 
 

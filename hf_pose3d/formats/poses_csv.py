@@ -46,7 +46,10 @@ def read_csv(path: Path) -> Poses:
     cells = [row[titles.index("metadata")] for row in table.above if len(row) > titles.index("metadata")]
     cells += table.texts.get(titles.index("metadata"), [])
     arrays = json.loads(max(cells, key=len))
+    # A result with nobody in it still has a row, to hold the metadata.
+    is_person = ~np.isnan(table.numbers([titles.index("frame")])[:, 0])
     for column, names in _headers(arrays["joint_names"]).items():
         shape = [size or len(arrays["joint_names"]) for size in COLUMNS[column][1]]
-        arrays[column] = table.numbers([titles.index(name.lower()) for name in names]).reshape(len(table), *shape)
+        values = table.numbers([titles.index(name.lower()) for name in names])
+        arrays[column] = values[is_person].reshape(-1, *shape)
     return from_arrays(arrays)

@@ -66,8 +66,8 @@ def unwrapped_euler(rotations: Rotation, order: str) -> np.ndarray:
 def _joints_and_frames(points: np.ndarray, skeleton: Skeleton) -> tuple[Joints, dict[str, Rotation]]:
     if not is_human(skeleton):
         raise ValueError(
-            f"Joint angles need a person's shoulders, elbows, wrists, hips, knees and ankles, which the {skeleton.name} "
-            "skeleton does not have. Export positions instead."
+            "Joint angles need a person's shoulders, elbows, wrists, hips, knees and ankles, which the "
+            f"{skeleton.name} skeleton does not have. Export positions instead."
         )
     joints = human_joints(points, skeleton)
     return joints, {name: _isb(frames) for name, frames in segment_frames(joints).items()}

@@ -77,7 +77,7 @@ def test_nonsense_gives_finite_results(rng):
 
 
 def test_hidden_legs_are_not_planted():
-    truth = posed(np.outer(np.linspace(0, 0.4, 60), (1, 0, 0)) + (0, 0.91, 0))
+    truth = posed(np.linspace((0, 0.91, 0), (0.4, 0.91, 0), 60))
     seen = seen_by_camera(truth)
     hidden = replace(seen, keypoint_scores=seen.keypoint_scores * ~np.isin(np.arange(25), LEGS))
     assert speeds(to_world(smooth(hidden))[:, ANKLES]).mean() == pytest.approx(0.2, abs=0.02)
