@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from huggingface_hub import CommitInfo, CommitOperationAdd, CommitOperationDelete, HfApi, get_token
+from huggingface_hub import CommitInfo, CommitOperation, CommitOperationAdd, CommitOperationDelete, HfApi, get_token
 from huggingface_hub.errors import HfHubHTTPError
 
 from ..core.errors import note
@@ -93,7 +93,8 @@ class Repository:
         ]
         if stale:
             self.notes.append(f"Deleted {', '.join(stale)}. The repository's history still holds earlier versions.")
-        operations = [*map(CommitOperationDelete, stale), *map(CommitOperationAdd, files, files.values(), strict=True)]
+        operations: list[CommitOperation] = [CommitOperationDelete(name) for name in stale]
+        operations += [CommitOperationAdd(name, content) for name, content in files.items()]
         commit = self.api.create_commit(operations=operations, **self._place, **self._commit_options)
         return Pushed(commit, self.is_private, self.notes)
 
