@@ -1,6 +1,7 @@
 """Skeletons from the joint names and links that other tools write."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -33,7 +34,7 @@ _OTHER_NAMES = {
 
 def _spellings() -> dict[str, str]:
     """Each human joint, by its spellings without separators."""
-    spellings = {}
+    spellings: dict[str, str] = {}
     for joint in sorted(HUMAN_JOINTS):
         side = next((side for side in ("left", "right") if joint.startswith(side)), "")
         part = joint.removeprefix(side).lstrip("_")
@@ -48,7 +49,7 @@ _SPELLINGS = _spellings()
 
 def split_words(name: str) -> list[str]:
     """`LShoulder`, `L shoulder` and `l_shoulder` are the same two words."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", unicodedata.normalize("NFC", name))
     return re.findall(r"[^\W_]+", spaced.lower())
 
 
@@ -66,7 +67,7 @@ def human_joint(name: str) -> str | None:
     """The joint that `name` would mean on a person, as in `LKNEE`, `pose_left_foot_index` or `neck_1_joint`."""
     if (plain := normalise_joint_name(name)) in HUMAN_JOINTS and not plain.endswith("_hand"):
         return plain
-    words = [word for word in split_words(name) if not re.fullmatch(r"(p|person)?\d+|person", word)]
+    words = [word for word in split_words(name) if not re.fullmatch(r"(p|person)?\d*", word)]
     forms = "".join(words), "".join(word for word in words if word not in FILLER_WORDS)
     return next((_SPELLINGS[form] for form in forms if form in _SPELLINGS), None)
 

@@ -21,4 +21,4 @@ def unit_confidences(confidences: np.ndarray) -> np.ndarray:
 def are_fractions(keypoints: np.ndarray) -> bool:
     """Whether x and y are fractions of the image. Detectors place some joints well outside it, so most must be."""
     sizes = np.abs(seen_pixels(keypoints))
-    return 4 * np.count_nonzero(sizes <= 2) > 3 * np.count_nonzero(np.isfinite(sizes))
+    return bool(4 * (sizes <= 2).sum() > 3 * np.isfinite(sizes).sum())

@@ -47,7 +47,7 @@ class Table:
         # A stub, such as a frame number alone, is how scripts write a frame of nobody. Any other short row is damaged.
         for row in np.flatnonzero((self.lengths < needed) & (8 * self.lengths > needed))[:1]:
             raise ValueError(f"line {self.lines[row]} has {self.lengths[row]} cells, where {needed} are expected")
-        numbers = np.full((len(self), len(columns)), np.nan, dtype)
+        numbers: np.ndarray = np.full((len(self), len(columns)), np.nan, dtype)
         for index, column in enumerate(columns):
             for line, text in zip(self.lines, self.texts.get(column, ()), strict=False):
                 if text:
@@ -138,7 +138,9 @@ def _rows(path: Path, separator: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _is_comment(row: list[str]) -> bool:
-    return row[0].startswith(("#", "```")) and not _BLANK.fullmatch(row[0])
+    """A remark, or a spreadsheet's row of sums."""
+    is_remark = row[0].startswith(("#", "```")) and not _BLANK.fullmatch(row[0])
+    return is_remark or row[0].lower() in ("total", "sum", "mean", "average")
 
 
 def _count_header_rows(rows: list[list[str]]) -> int:
@@ -151,9 +153,10 @@ def _count_header_rows(rows: list[list[str]]) -> int:
         is_numbering = len(numbers) > 5 and numbers == [str(number) for number in range(len(numbers))]
         if len(numbers) >= max(2, width / 3) and not is_numbering and not _is_comment(row):
             break
-        if is_numbering or 4 * texts > width:
+        are_units = count == last_wide + 1 > 1 and not numbers and 2 * row.count("-") > width
+        if is_numbering or are_units or 4 * texts > width:
             last_wide = count
-        elif texts:
+        elif texts or (count == last_text + 1 > 1 and not any(row)):
             last_text = count
     return last_wide or last_text
 

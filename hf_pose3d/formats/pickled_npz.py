@@ -44,12 +44,16 @@ class _ArrayUnpickler(pickle.Unpickler):
         return allowed[name]
 
 
-def _unwrap(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _unwrap(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_unwrap(item) for item in value]
-    return _unwrap(value.value) if isinstance(value, _Array) else value
+def _unwrap(value: Any, done: dict[int, Any]) -> Any:
+    """`done` holds what is unwrapped already, since a short pickle can refer to one list a billion times."""
+    if id(value) not in done:
+        if isinstance(value, dict):
+            done[id(value)] = {key: _unwrap(item, done) for key, item in value.items()}
+        elif isinstance(value, list | tuple):
+            done[id(value)] = [_unwrap(item, done) for item in value]
+        else:
+            return _unwrap(value.value, done) if isinstance(value, _Array) else value
+    return done[id(value)]
 
 
 def read_pickled(path: str | PathLike[str], key: str) -> Any:
@@ -59,7 +63,7 @@ def read_pickled(path: str | PathLike[str], key: str) -> Any:
             np.lib.format.read_magic(file)
             if not np.lib.format.read_array_header_1_0(file)[2].hasobject:
                 raise ValueError("it is a plain array, not a dict of them")
-            return _unwrap(_ArrayUnpickler(file).load())
+            return _unwrap(_ArrayUnpickler(file).load(), {})
     except OSError:
         raise
     except Exception as error:  # a damaged pickle fails in any way at all

@@ -6,6 +6,7 @@ from helpers import BODY, STANDING
 
 from hf_pose3d import Skeleton, get_skeleton
 from hf_pose3d.core import SKELETONS, skeleton_to_config
+from hf_pose3d.core.foreign_skeletons import skeleton_from_names
 
 
 def source_indices(source, target):
@@ -67,3 +68,13 @@ def test_a_custom_skeleton_finds_its_mirror_pairs_and_survives_json():
 def test_anything_but_a_tree_is_refused(names, parents):
     with pytest.raises(ValueError, match="skeleton"):
         Skeleton(tuple(names), parents)
+
+
+def test_other_names_count_on_a_person_only():
+    limbs = ["LSHOULDER", "rshoulder", "kneeLeft", "pose_right_knee"]
+    person = skeleton_from_names([*limbs, "Hip", "Nose", "Head", "LEFT_FOOT_INDEX", "REAR", "RFoot", "LFoot", "LAnkle"])
+    assert " ".join(person.joint_names) == (
+        "left_shoulder right_shoulder left_knee right_knee pelvis nose head_top left_big_toe right_ear right_ankle "
+        "left_foot left_ankle"
+    )
+    assert skeleton_from_names(["root", "front", "rear"]).joint_names == ("root", "front", "rear")

@@ -24,3 +24,12 @@ def test_a_hostile_pickle_runs_nothing(tmp_path):
     with pytest.raises(ValueError, match="mkdir, which is not an array"):
         read_pickled(tmp_path / "data.npz", "content")
     assert not (tmp_path / "owned").exists()
+
+
+def test_a_list_that_is_named_many_times_is_unwrapped_once(tmp_path):
+    nested = [1]
+    for _ in range(60):
+        nested = [nested, nested]
+    np.savez(tmp_path / "nested.npz", content={"nested": nested})
+    first, second = read_pickled(tmp_path / "nested.npz", "content")["nested"]
+    assert first is second

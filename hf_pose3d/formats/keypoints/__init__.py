@@ -15,10 +15,11 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 
 from ...core import SkeletonLike, get_skeleton
+from ..annotations.label_studio import is_label_studio
 from ..atomic import is_result
 from ..delimited import MAX_COLUMNS, build_table, read_table
 from . import coco_style, videopose3d
-from .arrays import read_array, read_named_arrays
+from .arrays import as_array, read_array, read_named_arrays
 from .clips import as_clip_or_photos
 from .completing import complete
 from .deeplabcut import read_deeplabcut
@@ -39,7 +40,7 @@ SUFFIXES = frozenset({".json", ".txt", ".csv", ".tsv", ".npy", ".npz"})  # of th
 # The ways in which the libraries, and our own look-ups, fail on a file that is damaged or of another kind.
 _DAMAGE = (
     *(ArithmeticError, AttributeError, LookupError, MemoryError, RuntimeError, TypeError, ValueError),
-    *(BadZipFile, csv.Error, EOFError, OSError, SyntaxError, TokenError, zlib.error),
+    *(BadZipFile, csv.Error, EOFError, OSError, SyntaxError, SystemError, TokenError, zlib.error),
 )
 
 
@@ -152,6 +153,8 @@ def _read_json(name: str, content: Any) -> list[KeypointSequence]:
     match content:
         case _ if is_openpose(content):
             return read_openpose(name, content)
+        case _ if is_label_studio(content):
+            return coco_style.read_label_studio(content)
         case {"instance_info": entries}:
             return read_mmpose(name, entries, content.get("meta_info", {}))
         case {"images": _, "annotations": _}:
@@ -160,8 +163,12 @@ def _read_json(name: str, content: Any) -> list[KeypointSequence]:
             return coco_style.read_results(content)
         case [{"instances": _, "frame_id": _} | {"keypoint_scores": _}, *_] | []:
             return read_mmpose(name, content, {})
-        case [list(), *_] if (values := _as_array(content)) is not None:
+        case [list(), *_] if (values := as_array(content)) is not None:
             return read_array(name, values)
+        case {"keypoints": list(), "joint_names": list()} | {"keypoints": list(), "keypoint_names": list()} if (
+            as_array(content["keypoints"]) is not None
+        ):
+            return read_named_arrays(name, {key: np.array(value) for key, value in content.items()})
         case [dict(), *_] if all(map(_is_flat, content)):
             titles = list(dict.fromkeys(title for row in content for title in row))[:MAX_COLUMNS]
             rows = ([str(row.get(title, "")) for title in titles] for row in content)
@@ -169,14 +176,6 @@ def _read_json(name: str, content: Any) -> list[KeypointSequence]:
         case dict() if content and all(map(is_openpose, content.values())):
             return join_numbered(photo for key, image in content.items() for photo in read_openpose(key, image))
     return read_landmarks(name, content)
-
-
-def _as_array(content: list[Any]) -> np.ndarray | None:
-    try:
-        values = np.array(content, float)
-    except TypeError, ValueError:
-        return None
-    return values if values.size else None
 
 
 def _is_flat(row: Any) -> bool:

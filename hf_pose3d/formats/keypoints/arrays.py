@@ -13,7 +13,16 @@ from .spellings import find_fields, squash, unused_note
 
 MOVENET = "MoveNet's raw output, which is y before x in a padded square; save x, y and score in pixels of the image"
 _KEYPOINTS = ("keypoints", "keypoints2d", "landmarks", "poselandmarks", "kpts", "joints", "poses")
-_CONFIDENCES = ("keypointscores", "scores", "confidences", "confidence", "conf", "visibility")
+CONFIDENCE_ARRAYS = ("keypointscores", "scores", "confidences", "confidence", "conf", "visibility")
+
+
+def as_array(content: Any) -> np.ndarray | None:
+    """JSON's nested lists as floats; None if they are ragged, empty or not numbers."""
+    try:
+        values = np.array(content, float)
+    except TypeError, ValueError:
+        return None
+    return values if values.size else None
 
 
 def read_array(name: str, values: np.ndarray) -> list[KeypointSequence]:
@@ -41,7 +50,7 @@ def read_named_arrays(name: str, arrays: Mapping[str, np.ndarray]) -> list[Keypo
     else:
         keypoints = with_confidences(values)
         if key := next(
-            (key for key in _CONFIDENCES if key in left and arrays[left[key]].shape == values.shape[:-1]), None
+            (key for key in CONFIDENCE_ARRAYS if key in left and arrays[left[key]].shape == values.shape[:-1]), None
         ):
             keypoints[..., 2] = take(key)
         rows, shape = keypoints.reshape(-1, *keypoints.shape[-2:]), values.shape[:-2] or (1,)

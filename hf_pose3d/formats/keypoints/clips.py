@@ -132,7 +132,8 @@ def _with_unique_ids(own: KeypointSequence, path: object) -> KeypointSequence:
             repeats.append(f"id {track} twice in frame {frame}")
             is_kept[rows[1:]] = (own.keypoints[rows[1:]] != own.keypoints[rows[0]]).any((1, 2))
             ids[rows[1:]] = -1
-    if 4 * (is_kept & (ids != own.track_ids)).sum() > len(ids):
+    is_row_counter = len(set(own.frames)) > 3 and len(set(own.track_ids)) == len(ids)
+    if is_row_counter or 4 * (is_kept & (ids != own.track_ids)).sum() > len(ids):
         return replace(own, track_ids=None).noting(
             f"The ids of {path} do not tell people apart, so they are tracked afresh."
         )

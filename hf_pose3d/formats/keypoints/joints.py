@@ -42,7 +42,7 @@ def read_joints(name: str, labels: Sequence[str], values: np.ndarray) -> tuple[n
         values: (N, labels, 3 or 4) of x, y, confidence and z; NaN for what the file lacks.
     """
     has_depths = values.shape[-1] > 3 and bool(np.isfinite(values[..., 3]).any())
-    is_named = sum(human_joint(label) is not None for label in labels) >= 3
+    is_named = sum((human_joint(label) or "0")[-1].isalpha() for label in labels) >= 3  # face_12 is a number
     slots = None if is_named else _numbered_slots(labels, has_depths)
     known: dict[str, Any]
     if slots:

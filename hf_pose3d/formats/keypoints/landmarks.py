@@ -5,13 +5,15 @@ These libraries return a person, and each app wraps people and frames in its own
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from ...core.foreign_skeletons import MAX_JOINTS, human_joint
-from .joints import read_joints, with_confidences
-from .rows import IMAGE_NAME, as_column, from_rows
+from ...core.foreign_skeletons import human_joint
+from .arrays import CONFIDENCE_ARRAYS, as_array
+from .joints import read_joints
+from .rows import IMAGE_NAME, as_column, as_names, from_rows
 from .sequence import KeypointSequence
 from .spellings import AXES, JOINT_TITLES, find_fields, squash, unused_note
 
@@ -21,6 +23,7 @@ _MIN_JOINTS = 5
 _MAX_PEOPLE = 6  # a longer list under one of these keys is a list of frames
 _PEOPLE_KEYS = ("landmarks", "poselandmarks", "people", "persons")
 _OTHER_KEYS = re.compile("world|3d|face|hand|segment|connection|box")
+_FLAT_WIDTHS = {34: 2, 51: 3, 66: 2, 99: 3, 132: 4}  # the values of a joint, in a flat list of 17 or 33
 _PLACE_KEYS = ("position", "location", "point")
 
 
@@ -43,19 +46,25 @@ def read_landmarks(name: str, content: Any) -> list[KeypointSequence]:
             )
         return [KeypointSequence(name, np.zeros((0, 0, 3)), np.zeros(0, int), is_sequence=False)]
     labels = list(dict.fromkeys(label for person in found.people for label in person))
-    if len(labels) > MAX_JOINTS:
-        raise ValueError(f"it has more than {MAX_JOINTS:,} different joints")
+    if len(labels) * len(found.people) > 20 * sum(map(len, found.people)):
+        raise ValueError(f"its people have {len(labels):,} different joints between them, and few in common")
     values = np.empty((len(found.people), len(labels), 4), np.float32)
     for row, person in zip(values, found.people, strict=True):
         row[:] = np.array([person.get(label, [None] * 4) for label in labels], np.float32)
+    if ((values[..., 2] < 0) & (values[..., 2] != -1)).any() and np.isnan(values[..., 3]).all():
+        values = values[..., [0, 1, 3, 2]]  # the third of three values was z
     keypoints, known = read_joints(name, labels, values)
     known["notes"] += unused_note(name, "keys", (key for key in found.unused if squash(key) not in _PEOPLE_KEYS))
 
     keys = {key for context in found.contexts for key in context}
     fields = {key: as_column([context.get(key) for context in found.contexts]) for key in keys}
-    if not {"frame", "time", "image"} & keys:
-        fields["frame"] = fields.get("position", np.zeros(len(values)))
-    fields.pop("position", None)
+    positions = fields.pop("position", np.zeros(len(values)))
+    for key in ("frame", "time"):
+        # One value over a whole list is the number of its frames, or the date of the recording.
+        if key in fields and len(set(as_names(fields[key]))) == 1 and len(set(as_names(positions))) > _MAX_PEOPLE:
+            del fields[key]
+    if not {"frame", "time"} & set(fields):
+        fields["frame"] = positions
     return from_rows(name, keypoints, fields, found.time_title, **known)
 
 
@@ -79,7 +88,7 @@ def _search(node: Any, key: str, context: dict[str, Any], found: _Found) -> None
             if isinstance(child, dict | list):
                 _search(child, "", context | {"position": index} if is_frames else context, found)
     elif isinstance(node, dict):
-        is_taken = False
+        node, is_taken = _with_listed_scores(node), False
         # The first key that has people is used, since PoseNet repeats its joints under others.
         for title, child in sorted(node.items(), key=lambda item: item[0] not in ("keypoints", "pose", "landmarks")):
             if isinstance(child, dict | list) and not human_joint(title):
@@ -92,6 +101,16 @@ def _search(node: Any, key: str, context: dict[str, Any], found: _Found) -> None
                     is_taken = True
                 elif not named and (child or squash(title) in _PEOPLE_KEYS):
                     found.unused[title] = None
+
+
+def _with_listed_scores(node: dict[str, Any]) -> dict[str, Any]:
+    """With confidences that stand in a list of their own moved beside each joint's x and y."""
+    for key in (key for key in node if squash(key) in CONFIDENCE_ARRAYS):
+        places, scores = as_array(node.get("keypoints")), as_array(node[key])
+        if places is not None and scores is not None and places.shape == (*scores.shape, 2):
+            others = {title: value for title, value in node.items() if title != key}
+            return others | {"keypoints": np.concatenate([places, scores[..., None]], -1).tolist()}
+    return node
 
 
 def _fields(scalars: dict[str, Any], found: _Found) -> dict[str, Any]:
@@ -126,8 +145,10 @@ def _person(node: Any) -> Person | None:
             if (point := _point(value) or (_listed_point(value) if human_joint(label) else None))
         }
         return points if len(points) >= 3 and "keypoints" not in node else None
-    if all(map(_listed_point, node)) and len(node) >= 13:
-        return {str(index): [*point, None] for index, point in enumerate(with_confidences(node).tolist())}
+    if len(node) in _FLAT_WIDTHS and all(isinstance(value, int | float) for value in node):
+        node = np.reshape(node, (-1, _FLAT_WIDTHS[len(node)])).tolist()
+    if len(node) >= 13 and all(map(_listed_point, node)):
+        return {str(index): _listed_point(item) or [] for index, item in enumerate(node)}
     if not any(map(_point, node[:_MIN_JOINTS])):
         return None
     person = {_label(item, index): _point(item) or [None] * 4 for index, item in enumerate(node)}
@@ -136,32 +157,33 @@ def _person(node: Any) -> Person | None:
     return person
 
 
+@lru_cache(1024)
+def _roles(keys: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    """Of a joint's keys, those of its x, y, confidence and z ("" for none), and those that may name it."""
+    own = {squash(key): key for key in keys}
+    axes = {axis: own[word] for word, axis in reversed(AXES.items()) if word in own}
+    return [axes.get(axis, "") for axis in range(4)], [own[title] for title in JOINT_TITLES if title in own]
+
+
 def _point(node: Any) -> list[Any] | None:
     if not isinstance(node, dict):
         return None
-    place = next((node[key] for key in _PLACE_KEYS if key in node), node)
-    place = dict(zip("xyz", place, strict=False)) if isinstance(place, list) else place
-    if not isinstance(place, dict):
-        return None
-    values = {key.lower(): value for key, value in (node | place).items()}
-    if not {"x", "y"} <= values.keys() or any(
-        isinstance(value, dict | list) for key, value in values.items() if key not in _PLACE_KEYS
-    ):
-        return None
-    confidence = next((values[key] for key, axis in AXES.items() if axis == 2 and key in values), None)
-    return [values["x"], values["y"], confidence, values.get("z")]
+    if place := next((node[key] for key in _PLACE_KEYS if isinstance(node.get(key), dict | list)), None):
+        node = node | (place if isinstance(place, dict) else dict(zip("xyz", place, strict=False)))
+    keys, _ = _roles(tuple(node))
+    point = [node.get(key) for key in keys]
+    return point if keys[0] and keys[1] and not isinstance(point[0], dict | list) else None
 
 
 def _listed_point(node: Any) -> list[Any] | None:
-    """x and y, then a confidence or, if that is negative or another value follows, z."""
+    """x and y, then a confidence, or MediaPipe's z and visibility."""
     if not (isinstance(node, list) and 2 <= len(node) <= 5 and all(isinstance(v, int | float | None) for v in node)):
         return None
     x, y, third, fourth = [*node, None, None][:4]
-    is_depth = len(node) > 3 or (third is not None and third < 0 and third != -1)
-    return [x, y, fourth, third] if is_depth else [x, y, third, None]
+    return [x, y, fourth, third] if len(node) > 3 else [x, y, third, None]
 
 
 def _label(item: Any, index: int) -> str:
-    keys = {key.lower().replace("_", ""): value for key, value in item.items()} if isinstance(item, dict) else {}
-    labels = [str(keys[title]) for title in JOINT_TITLES if isinstance(keys.get(title), str | int)]
+    titles = _roles(tuple(item))[1] if isinstance(item, dict) else []
+    labels = [str(item[title]) for title in titles if isinstance(item[title], str | int)]
     return next((label for label in labels if human_joint(label)), labels[0] if labels else str(index))

@@ -20,7 +20,7 @@ def is_openpose(content: Any) -> bool:
 def read_openpose(name: str, content: dict[str, Any]) -> list[KeypointSequence]:
     """25 joints may be BODY_25 or BODY_25B, so only 18 name a skeleton. AlphaPose's "cmu" layout is read too."""
     people, ids = [], []
-    for person in content.get("people", content.get("bodies")):
+    for person in content["people" if "people" in content else "bodies"]:
         if values := next(filter(None, map(person.get, _KEYS)), None):
             people.append(values)
             ids.append(next(iter(np.ravel(person.get("person_id", []))), None))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .sequence import KeypointSequence, group_rows, join_numbered
+from .sequence import KeypointSequence, group_rows, join_numbered, join_photos
 from .spellings import time_unit
 
 IMAGE_NAME = re.compile(r".*\.(jpe?g|png|bmp|webp|tiff?|heic)", re.IGNORECASE)
@@ -81,10 +81,19 @@ def from_rows(
         return [_sequence(name, keypoints, fields, time_title, known)]
     if "track" in fields:
         fields["track"] = _track_ids(fields["track"]).astype(float)
-    return join_numbered(
+    parts = [
         _sequence(own, keypoints[rows], {key: column[rows] for key, column in fields.items()}, time_title, known)
         for own, rows in group_rows(names).items()
-    )
+    ]
+    joined = join_numbered(parts)
+    if known.get("is_sequence") is not False or len(joined) == 1 or all(map(_counts_on, joined)):
+        return joined
+    # Named photos are a clip only if the user says so, and then in the order of the file.
+    return [replace(own, is_sequence=False) for own in join_photos(list(enumerate(parts)))]
+
+
+def _counts_on(own: KeypointSequence) -> bool:
+    return 1 in np.diff(own.frames)
 
 
 def _names_videos(fields: Mapping[str, np.ndarray]) -> bool:
@@ -97,7 +106,9 @@ def _sequence(
     name: str, keypoints: np.ndarray, fields: Mapping[str, np.ndarray], time_title: str, known: Mapping[str, Any]
 ) -> KeypointSequence:
     own = KeypointSequence(name, keypoints, np.arange(len(keypoints)), **known)
-    if "score" in fields and fields["score"].dtype != object:
+    if "score" in fields and fields["score"].dtype == object:
+        own = own.noting("The people's scores are not all numbers, so they are not used.")
+    elif "score" in fields:
         own = replace(own, scores=fields["score"])
     if "width" in fields and "height" in fields:
         sizes = {

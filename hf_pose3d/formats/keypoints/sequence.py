@@ -99,10 +99,11 @@ def join_numbered(photos: Iterable[KeypointSequence]) -> list[KeypointSequence]:
             groups.setdefault((numbered[1], numbered[3]), []).append((int(numbered[2]), photo))
         else:
             groups[index] = [(0, photo)]
-    return [joined for group in groups.values() for joined in _join(sorted(group, key=lambda pair: pair[0]))]
+    return [joined for group in groups.values() for joined in join_photos(sorted(group, key=lambda pair: pair[0]))]
 
 
-def _join(group: list[tuple[int, KeypointSequence]]) -> list[KeypointSequence]:
+def join_photos(group: list[tuple[int, KeypointSequence]]) -> list[KeypointSequence]:
+    """From each photo with its number, in order. Photos with different joints or cameras stay apart."""
     photos = [photo for _, photo in group]
     peopled = [photo for photo in photos if len(photo.keypoints)]
     kinds = {(photo.keypoints.shape[1:], photo.skeleton, photo.image_size, str(photo.intrinsics)) for photo in peopled}

@@ -42,6 +42,7 @@ _SECONDS = {
 _UNITS = _joined("px pixel pixels norm normalized normalised coord coordinate")
 
 
+@lru_cache(4096)
 def squash(title: str) -> str:
     return "".join(split_words(title))
 

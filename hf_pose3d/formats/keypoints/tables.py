@@ -2,9 +2,11 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from ...core.foreign_skeletons import FILLER_WORDS
 from ..delimited import Table
 from .joints import read_joints
 from .rows import IMAGE_NAME, as_names, from_rows, is_blank
@@ -17,14 +19,14 @@ def read_plain_table(name: str, table: Table) -> list[KeypointSequence]:
     if not len(table):
         raise ValueError("it has no rows of numbers")
     joints = _joint_columns(titles)
-    is_long = list(joints) == [""]
+    is_long = len(joints) == 1 and set(joints) <= {"", *FILLER_WORDS}
     joints = {joint: axes for joint, axes in joints.items() if joint or is_long}
     left = dict(enumerate(titles))
     for column in (column for axes in joints.values() if {0, 1} <= set(axes) for column in axes.values()):
         del left[column]
     label_column = _label_column(left) if is_long else None
     labels = None if label_column is None else table.column(label_column)
-    left.pop(label_column, None)  # type: ignore[arg-type]
+    left = {column: title for column, title in left.items() if column != label_column}
 
     columns = {field: titles.index(title) for field, title in find_fields(left.values()).items()}
     fields = {field: table.column(column) for field, column in columns.items()}
@@ -33,6 +35,7 @@ def read_plain_table(name: str, table: Table) -> list[KeypointSequence]:
     time_title = units.get(columns["time"], titles[columns["time"]]) if "time" in columns else ""
     unused = {column: title for column, title in left.items() if column not in columns.values()}
 
+    known: dict[str, Any]
     if not joints:
         keypoints, known = _bare_values(table, titles, unused, fields), {}
     elif is_long:

@@ -8,6 +8,7 @@ import transformers
 from helpers import random_people, walking
 
 from hf_pose3d import Camera, DCGCTConfig, DCGCTModel, Poses, get_skeleton
+from hf_pose3d.formats.keypoints import load_keypoints
 from hf_pose3d_cli import main
 
 SIZE, COCO = (640, 480), get_skeleton("coco17")
@@ -144,3 +145,14 @@ def test_a_video_model_sees_each_tracks_neighbouring_frames(tmp_path):
     npy(path := tmp_path / "walk.npy")
     options = {"skeleton": "coco17", "image_size": SIZE, "fps": 30, "smooth": False}
     np.testing.assert_allclose(lift(path, **options).keypoints_3d, lift(WALK, **options).keypoints_3d, atol=1e-5)
+
+
+def test_earlier_results_in_a_folder_are_passed_over(lift, tmp_path):
+    openpose(folder := tmp_path / "clip")
+    poses = lift(folder, image_size=SIZE, fps=25)
+    for name in ("out.json", "out.csv", "out.npz"):
+        poses.save(folder / name)
+    [clip] = load_keypoints(folder, image_size=SIZE)
+    assert len(clip.frames) == 12 and "out.csv, out.json, out.npz" in clip.notes[0]
+    with pytest.raises(ValueError, match="a 3D result already"):
+        load_keypoints(folder / "out.csv")
