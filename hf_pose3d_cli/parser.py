@@ -5,9 +5,14 @@ import math
 import re
 from importlib.metadata import version
 from pathlib import Path
+from typing import NoReturn
 
 _CHECKPOINT = "a bundled name, a folder or a Hub name"
-Parser = argparse.ArgumentParser
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"error: {message}. See {self.prog} --help.\n")
 
 
 def build_parser() -> Parser:

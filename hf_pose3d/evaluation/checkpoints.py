@@ -12,6 +12,7 @@ from ..checkpoints import load_config
 from ..core import Poses
 from ..data import open_images, open_sequences
 from ..data.schemas import scored_frames, skeleton_of
+from ..formats.annotations import is_export
 from ..inference import EDDEstimator, Lifter
 from . import mupots, sequence_protocols
 from .keypoint_ap import keypoint_ap, scored_joints
@@ -56,7 +57,7 @@ def evaluate(
     """
     is_lifter = load_config(model).model_type == "dcgct"
     splits = (open_sequences if is_lifter else open_images)(data)
-    is_file = str(data).lower().endswith((".json", ".npz"))
+    is_file = list(splits) == ["train"] and is_export(data)
     split = split or ("train" if is_file else "test" if "test" in splits else "validation")
     if split not in splits:
         raise ValueError(f"{data} has no {split} split. Name one with --split: {', '.join(splits)}.")

@@ -51,7 +51,8 @@ def read_photo(source: Any, intrinsics: Any = None) -> Photo:
         return source
     if isinstance(source, str | PathLike):
         with local_file(source) as path:
-            name, image = name_of(source), read_image(path)
+            name = name_of(source)
+            image = read_image(name, path.read_bytes() if is_url(source) else None)
     else:
         name, image = "", to_rgb(source)
     return Photo(name, image, photo_camera(image, intrinsics))

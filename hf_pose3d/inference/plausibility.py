@@ -19,7 +19,7 @@ type Judge = Callable[[np.ndarray, Skeleton], Poses]
 ENOUGH_POSES = 10  # one odd pose may be an acrobat or a detector's slip, but not this many with no usual one
 _MOST_POSES, _MOST_LIFTED = 1000, 32
 _LEAST_JOINTS = 8  # fewer fit almost any pose
-_USUAL_MISFIT, _DOUBTFUL_MISFIT, _IMPOSSIBLE_MISFIT = 0.015, 0.03, 0.08
+_USUAL_MISFIT, _DOUBTFUL_MISFIT, _IMPOSSIBLE_MISFIT = 0.015, 0.03, 0.045
 _BETTER_FIT = 3  # times as good, for another joint order to be the true one
 _THROUGHOUT = 0.85  # a share of the poses; in many photos a few people always lie or bend over
 _MARGIN = 0.05  # of the image's sides
@@ -83,7 +83,9 @@ def _misfit(pixels: np.ndarray, skeleton: Skeleton, judge: Judge) -> Doubt | Non
             poses.camera.project(poses.keypoints_3d + poses.root[:, None]) - poses.keypoints_2d, axis=-1
         )
         is_seen = poses.keypoint_scores > 0
-        return float(np.median((gaps * is_seen).sum(1) / is_seen.sum(1).clip(1) / _sizes(sample).clip(1)))
+        misfits = (gaps * is_seen).sum(1) / is_seen.sum(1).clip(1) / _sizes(sample).clip(1)
+        # The better quarter, since some detectors make up a pose wherever nobody is in view.
+        return float(np.quantile(misfits, 0.25))
 
     if (misfit := misfit_as(skeleton)) <= _USUAL_MISFIT:
         return None
