@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from scipy.optimize import linear_sum_assignment
 
 from hf_pose3d import Poses, get_skeleton
 from hf_pose3d.data import open_images
+from hf_pose3d.data.schemas import skeleton_of
 from hf_pose3d.evaluation import keypoint_ap, mpjpe, pa_mpjpe
 from hf_pose3d.formats.annotations import AnnotatedImage, read_annotations
 from hf_pose3d.formats.images import list_photos, read_image
@@ -71,6 +73,19 @@ def measure_photos(estimate: Estimator, images: list[AnnotatedImage], threshold:
             print(f"  scores {low:.1f} to {low + 0.2:.1f}, mean {score[own].mean():.2f}: {right[own].mean():.2f}")
 
 
+def measure_turned_photos(estimate: Estimator, images: list[AnnotatedImage]) -> None:
+    """The poses are turned back, and scored against the upright labels."""
+    for quarters in (1, 2):
+        results = []
+        for image in images:
+            photo = read_image(image.path).rotate(90 * quarters, expand=True)
+            poses, (width, height) = estimate(photo, threshold=0), photo.size
+            x, y = np.moveaxis(poses.keypoints_2d, -1, 0)
+            upright = np.stack([height - y, x] if quarters == 1 else [width - x, height - y], -1)
+            results.append((replace(poses, keypoints_2d=upright), image.annotations, COCO))
+        print(f"turned by {90 * quarters} degrees: ap {keypoint_ap(results)['ap']:.1f}")
+
+
 def measure_distant_people(estimate: Estimator, images: list[AnnotatedImage]) -> None:
     """Each upright person with a face point and both ankles labelled, their photo scaled into a grey 1080p frame."""
     rng, found = np.random.default_rng(0), []
@@ -94,9 +109,11 @@ def measure_scenes(estimate: Estimator, model: EDDEstimator, data: str) -> None:
     for row in open_images(data)["validation"]:
         own, people = estimate(row["image"], intrinsics=row["intrinsics"], lifted_share=0), labelled(row["annotations"])
         (rows, columns), total = match(own, people), total + len(people)
-        truth = np.reshape([person["keypoints_3d"] for person in people], (-1, len(BODY), 3))[columns]
+        skeleton = skeleton_of(row)
+        truth = np.reshape([person["keypoints_3d"] for person in people], (-1, len(skeleton), 3))[columns]
+        truth = skeleton.convert(truth, BODY)
         for share in LIFTED_SHARES:
-            poses = model.with_lifted_depth(own[rows], share)
+            poses = model.with_lifted_depth(own[rows], share).to_skeleton(BODY)
             points = np.stack([poses.keypoints_3d + poses.root[:, None], truth])
             pairs.setdefault(f"lifted share {share}", []).append(points)
     for name, parts in pairs.items():
@@ -109,6 +126,7 @@ def measure_scenes(estimate: Estimator, model: EDDEstimator, data: str) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--coco", type=Path, help="a person_keypoints.json")
+    parser.add_argument("--turned", type=Path, help="a person_keypoints.json, whose photos are turned")
     parser.add_argument("--distant", type=Path, help="a person_keypoints.json, whose people are put in 1080p frames")
     parser.add_argument("--empty-photos", type=Path, nargs="+", default=[], help="folders of photos of nobody")
     parser.add_argument("--scenes", help="a dataset from render_scenes.py")
@@ -120,6 +138,8 @@ if __name__ == "__main__":
     estimator = partial(pipeline, size=args.size and {"longest_edge": args.size})
     if args.coco:
         measure_photos(estimator, read_annotations(args.coco)[1], pipeline.processor.threshold)
+    if args.turned:
+        measure_turned_photos(estimator, read_annotations(args.turned)[1])
     if args.distant:
         measure_distant_people(estimator, read_annotations(args.distant)[1])
     for folder in args.empty_photos:

@@ -11,44 +11,27 @@ from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
-from prepare_bvh import list_clips
-from rendering.bodies import BODY, DRIVERS, BodyModel
+from rendering.bodies import BODY, BodyModel, Turns
 from rendering.clothes import Wardrobe
 from rendering.picture import Stage
+from rendering.poses import draw_poses
 from scipy.spatial.transform import Rotation
 
 from hf_pose3d.core import Camera
 from hf_pose3d.core.errors import user_errors
 from hf_pose3d.data.preparing import prepare_dataset
 from hf_pose3d.data.schemas import IMAGES
-from hf_pose3d.formats.bvh import read_bvh
 from hf_pose3d.formats.images import list_photos, read_image
 
-SIZES = ((448, 336), (448, 288), (448, 336), (336, 448))
-MOST_PEOPLE = 4
-PERSON_PIXELS = (110, 480)  # the height at which a standing adult would appear
+SIZES = ((448, 336), (448, 448), (336, 448))
+MOST_PEOPLE = 3
+PERSON_PIXELS = (150, 480)  # the height at which a standing adult would appear
+LEANING = 0.12  # the share of people who are tipped far over
 PERSONAL_SPACE = 0.8  # metres between pelvises
 MIN_JOINTS = 5  # someone who shows fewer is a box to ignore
 # Metres of body in front of a joint, beyond which it is hidden. Labellers skip a hidden face point, but not a hip.
 IS_FACE = np.isin(BODY.part_names, ["nose", "eye", "ear"])
 COVER = np.where(IS_FACE, 0.05, 0.2)
-Turns = dict[str, np.ndarray]
-
-
-def draw_poses(folder: Path, count: int, rng: np.random.Generator) -> list[Turns]:
-    """Frames of the clips, of which those far from their clip's usual pose are the likelier."""
-    clips, poses = list_clips(folder), []
-    for path, own_count in zip(clips, rng.multinomial(count, np.full(len(clips), 1 / len(clips))), strict=True):
-        if own_count:
-            motion = read_bvh(path)
-            if missing := set(DRIVERS.values()) - set(motion.joint_names):
-                raise ValueError(f"{path} lacks the joints {', '.join(sorted(missing))}. Edit DRIVERS to suit its rig.")
-            heights = motion.positions[..., 1] - motion.positions[:, :1, 1]
-            novelty = np.abs(heights - np.median(heights, 0)).mean(1)
-            weights = novelty + novelty.mean() + 1e-9
-            for frame in rng.choice(len(weights), own_count, p=weights / weights.sum()):
-                poses.append(dict(zip(motion.joint_names, motion.rotations[frame].copy(), strict=True)))
-    return [poses[index] for index in rng.permutation(count)]
 
 
 def place_pelvises(count: int, camera: Camera, up: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
@@ -89,17 +72,18 @@ def render(
     poses: list[Turns], photos: list[Path], model: BodyModel, wardrobe: Wardrobe, rng: np.random.Generator
 ) -> tuple[Image.Image, Camera, list[dict[str, Any]]]:
     width, height = size = SIZES[rng.integers(len(SIZES))]
-    focal_length = max(size) * np.exp(rng.normal(0.05, 0.25))
+    focal_length = max(size) * np.exp(rng.normal(0.2, 0.35))
     camera = Camera(focal_length, focal_length, width / 2, height / 2, width, height)
     background, cloth = (read_image(photos[index]) for index in rng.integers(len(photos), size=2))
     # The half turn about x takes y from up to down.
-    tilt = Rotation.from_euler("xz", [180 + rng.normal(7, 10), rng.normal(0, 3)], degrees=True)
+    tilt = Rotation.from_euler("xz", [180 + rng.normal(8, 14), rng.normal(0, 4)], degrees=True)
 
     meshes, colours, skeletons = [], [], []
     for turns, place in zip(poses, place_pelvises(len(poses), camera, tilt.apply([0, 1, 0]), rng), strict=False):
         body = model.draw(turns, rng)
         dressed, colour, _ = wardrobe.dress(body, np.asarray(cloth), rng)
-        turn = (tilt * Rotation.from_euler("y", rng.uniform(0, 360), degrees=True)).as_matrix()
+        lean = Rotation.from_rotvec(rng.normal(0, 0.6 if rng.random() < LEANING else 0.05, 3))
+        turn = (tilt * lean * Rotation.from_euler("y", rng.uniform(0, 360), degrees=True)).as_matrix()
         mesh, joints = ((points - body.joints[BODY.root]) @ turn.T + place for points in (dressed, body.joints))
         meshes.append(mesh)
         colours.append(colour)

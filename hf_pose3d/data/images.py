@@ -127,8 +127,9 @@ class ImageSamples(Samples):
         if may_enlarge or (size[0] < image.width and size[1] < image.height):
             people = people.transformed(np.diag(np.divide(size, image.size)) @ np.eye(2, 3), self.skeleton)
             image = resize(image, size)
-        has_3d = any(person["keypoints_3d"] for person in row["annotations"])
-        return image, people, 1 if has_3d else _MODEL_LABELLED_WEIGHT
+        # Measured 3D comes with intrinsics, and a lifter's labels do not.
+        is_measured = row["intrinsics"] and any(person["keypoints_3d"] for person in row["annotations"])
+        return image, people, 1 if is_measured else _MODEL_LABELLED_WEIGHT
 
 
 def _on_tile(people: People, tile: Tile, skeleton: Skeleton) -> People:

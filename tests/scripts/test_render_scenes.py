@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
-from helpers import BODY, ROOT, run_script
+from helpers import ROOT, run_script
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from hf_pose3d import Camera
+from hf_pose3d import Camera, get_skeleton
 from hf_pose3d.data import open_images
 
+BODY = get_skeleton("body_feet")
 BACKGROUND = (0, 255, 0)
 
 
@@ -38,6 +39,7 @@ def test_bodies_are_clothed_adults_who_follow_the_capture(bodies, rng):
             ("left_shoulder", "left_elbow", (1, 0, 0)),
             ("left_elbow", "left_wrist", (0, 0, 1)),
             ("right_elbow", "right_wrist", (-1, 0, 0)),
+            ("left_heel", "left_big_toe", (0, 0, 1)),
             ("right_hip", "right_ankle", (0, -1, 0)),
         ):
             assert (joint[end] - joint[start]) @ direction > 0.95 * np.linalg.norm(joint[end] - joint[start])
