@@ -2,12 +2,14 @@ import numpy as np
 import pytest
 from helpers import ROOT, run_script
 from PIL import Image
+from scipy.ndimage import binary_dilation
 from scipy.spatial.transform import Rotation
 
 from hf_pose3d import Camera, get_skeleton
 from hf_pose3d.data import open_images
 
 BODY = get_skeleton("body_feet")
+IS_FOOT = np.isin(BODY.part_names, ["big_toe", "heel"])
 BACKGROUND = (0, 255, 0)
 
 
@@ -60,13 +62,17 @@ def test_the_labels_lie_on_the_rendered_people(bodies, tmp_path):
     options = "--train", tmp_path, tmp_path, "--train-scenes", 5, "--output-dir", tmp_path / "out"
     run_script("datasets_scripts/render_scenes.py", *options)
 
-    on_someone = []
+    on_someone, near_someone = [], []
     for row in open_images(tmp_path / "out")["train"]:
         camera, picture = Camera.for_image(row["image_size"], row["intrinsics"]), np.asarray(row["image"], int)
+        is_someone = np.abs(picture - BACKGROUND).max(-1) > 25
         for person in filter(lambda person: person["keypoints_3d"], row["annotations"]):
             flagged, points = (np.reshape(person[key], (-1, 3)) for key in ("keypoints", "keypoints_3d"))
             is_labelled = flagged[:, 2] > 0
             np.testing.assert_allclose(camera.project(points)[is_labelled], flagged[is_labelled, :2], atol=0.01)
             columns, rows = flagged[is_labelled, :2].astype(int).T
-            on_someone += list(np.abs(picture[rows, columns] - BACKGROUND).max(1) > 25)
+            on_someone += list(is_someone[rows, columns][~IS_FOOT[is_labelled]])
+            # A toe or a heel is on the outline, so it may be a pixel or two outside.
+            near_someone += list(binary_dilation(is_someone, iterations=2)[rows, columns][IS_FOOT[is_labelled]])
     assert len(on_someone) > 100 and np.mean(on_someone) > 0.93
+    assert len(near_someone) > 10 and np.mean(near_someone) > 0.93

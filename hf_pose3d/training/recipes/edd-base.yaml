@@ -44,7 +44,7 @@ max_grad_norm: 10
 batch_size: 24
 max_steps: 1000
 warmup_steps: 40
-decay_fraction: 0.65
+decay_fraction: 1
 ema_decay: 0.985
 mixed_precision: bf16
 save_every: 100

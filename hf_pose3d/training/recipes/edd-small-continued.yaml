@@ -10,9 +10,10 @@ config:
 processor:
   size: {shortest_edge: 512, longest_edge: 640}
   rescore: true
-  lifted_share: 0.5
-  closer_look: 150
   threshold: 0.4
+pipeline:
+  crop_refinement: 150
+  lifted_share: 0.5
 # Small crops of crowds hold the most people for their cost.
 augmentation:
   crop_sizes: [192, 192, 192, 256, 256, 384]
