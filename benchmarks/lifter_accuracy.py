@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
-from motion import CAMERA, film
+from motion import CAMERA, place_before_camera
 
 from hf_pose3d import get_skeleton
 from hf_pose3d.data import open_sequences
@@ -41,7 +41,7 @@ def film_clips(data: str) -> list[Clip]:
     """The first four seconds of each validation clip, as COCO's joints."""
     rng, options = np.random.default_rng(0), {"skeleton": "coco17", "intrinsics": CAMERA.intrinsics, "fps": 30}
     rows = open_sequences(data)["validation"].with_format("numpy")["keypoints_3d"]
-    filmed = [film(row.reshape(-1, len(BODY), 3)[:120], rng)[0][:, : len(COCO)] for row in rows]
+    filmed = [place_before_camera(row.reshape(-1, len(BODY), 3)[:120], rng)[0][:, : len(COCO)] for row in rows]
     return [Clip(CAMERA.project(points), points, points[..., 2].min(1) > 1, options) for points in filmed]
 
 

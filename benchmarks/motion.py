@@ -1,4 +1,4 @@
-"""Smoothing and tracking, on motion capture that is filmed by a virtual camera and lifted from noisy keypoints."""
+"""Smoothing and tracking, on motion capture that is projected into a virtual camera and lifted from noisy keypoints."""
 
 import argparse
 from dataclasses import replace
@@ -17,9 +17,13 @@ from hf_pose3d.motion import LiveSmoother, smooth, to_world, track
 BODY, CAMERA, FPS = get_skeleton("body"), Camera.for_image((1920, 1080)), 30
 NOISE = 0.02  # metres at the person, on each keypoint's x and y
 SCENE_FRAMES, PEOPLE = 120, 3
+# The validation clips that CMU describes so.
+JUMPS = ("02_04", "131_03", "131_04", "131_07", "131_08", "141_04", "141_05", "141_06")
+KICKS = ("135_04", "135_07_p1", "135_07_p2", "135_07_p3", "135_11_p1", "135_11_p2", "141_14")
+ANKLES = [BODY.index("left_ankle"), BODY.index("right_ankle")]
 
 
-def film(world: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def place_before_camera(world: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """The clip's joints on a floor 5 to 8 m before a camera that looks 10 degrees down, and their height above it."""
     centred = world - world[:, BODY.root].mean(0) * (1, 0, 1)
     placed = centred @ Rotation.from_euler("y", rng.uniform(0, 360), degrees=True).as_matrix()
@@ -36,7 +40,7 @@ def measure_smoothing(lift: Any, clips: list[np.ndarray], rng: np.random.Generat
     figures: dict[str, list[list[float]]] = {"raw": [], "offline": [], "live": []}
     floor_errors = []
     for clip in clips:
-        points, heights = film(clip, rng)
+        points, heights = place_before_camera(clip, rng)
         raw, live, truth = detect(lift, points, rng), LiveSmoother(), points - BODY.origin(points)
         results = raw, smooth(raw), Poses.concatenate([live(raw[row]) for row in range(len(raw))])
         for rows, poses in zip(figures.values(), results, strict=True):
@@ -55,11 +59,38 @@ def measure_smoothing(lift: Any, clips: list[np.ndarray], rng: np.random.Generat
     print(f"height above the floor: off by {1000 * np.mean(floor_errors):.0f} mm over {len(clips)} clips")
 
 
+def pelvis_heights(world: np.ndarray) -> np.ndarray:
+    """Above the clip's usual height."""
+    return world[:, BODY.root, 1] - np.median(world[:, BODY.root, 1])
+
+
+def ankle_speeds(world: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(np.diff(world[:, ANKLES], axis=0), axis=-1).max(1)
+
+
+def measure_fast_motion(lift: Any, clips: dict[str, np.ndarray], rng: np.random.Generator) -> None:
+    """The three seconds around each clip's peak, each from three random views."""
+    for title, names, signal in (("jump height", JUMPS, pelvis_heights), ("peak speed of a kick", KICKS, ankle_speeds)):
+        errors = []
+        for name in names * 3:
+            start = max(signal(clips[name]).argmax() - 45, 0)
+            truth = clips[name][start : start + 90]
+            poses = smooth(detect(lift, place_before_camera(truth, rng)[0], rng))
+            errors.append(100 * (signal(to_world(poses)).max() / signal(truth).max() - 1))
+        sizes = np.abs(errors)
+        print(
+            f"{title}: off by {sizes.mean():.1f} % on average (median {np.median(sizes):.1f}, bias {np.mean(errors):+.1f}); "
+            f"{(sizes <= 10).sum()} of {len(sizes)} within 10 %"
+        )
+
+
 def measure_tracking(lift: Any, clips: list[np.ndarray], rng: np.random.Generator, scenes: int) -> None:
     """Whoever is close behind another is hidden, and each person also vanishes once for a second."""
     switches = crossings = 0
     for _ in range(scenes):
-        people = np.stack([film(clips[index], rng)[0] for index in rng.choice(len(clips), PEOPLE, replace=False)])
+        people = np.stack(
+            [place_before_camera(clips[index], rng)[0] for index in rng.choice(len(clips), PEOPLE, replace=False)]
+        )
         roots = people[:, :, BODY.root]
         apart = (roots[:, None, :, 0] / roots[:, None, :, 2] - roots[..., 0] / roots[..., 2]) * roots[:, None, :, 2]
         crossings += int(np.diff(apart > 0, axis=-1).sum()) // 2
@@ -81,11 +112,16 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", help="motion capture with a validation split, from prepare_bvh.py")
     parser.add_argument("--seed", type=int, default=0)
+    measures = ["smoothing", "tracking", "fast"]
+    parser.add_argument("--measure", nargs="+", choices=measures, default=measures)
     args = parser.parse_args()
-    rows = open_sequences(args.data)["validation"].with_format("numpy")["keypoints_3d"]
-    captures = [
-        row.reshape(-1, len(BODY), 3)[:SCENE_FRAMES] for row in rows if row.size >= SCENE_FRAMES * len(BODY) * 3
-    ]
-    lifter, generator = Lifter.from_pretrained("dcgct-body"), np.random.default_rng(args.seed)
-    measure_smoothing(lifter, captures, generator)
-    measure_tracking(lifter, captures, generator, scenes=40)
+    rows = open_sequences(args.data)["validation"].with_format("numpy")
+    named = {str(row["name"]): row["keypoints_3d"].reshape(-1, len(BODY), 3) for row in rows}
+    captures = [clip[:SCENE_FRAMES] for clip in named.values() if len(clip) >= SCENE_FRAMES]
+    lifter = Lifter.from_pretrained("dcgct-body")
+    if "smoothing" in args.measure:
+        measure_smoothing(lifter, captures, np.random.default_rng(args.seed))
+    if "tracking" in args.measure:
+        measure_tracking(lifter, captures, np.random.default_rng(args.seed), scenes=40)
+    if "fast" in args.measure:
+        measure_fast_motion(lifter, named, np.random.default_rng(args.seed))
