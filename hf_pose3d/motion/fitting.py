@@ -16,24 +16,25 @@ from .kinematics import Body
 from .segments import human_joints
 from .world import floor_frame
 
-_NOISE = 0.02  # metres in the picture
-_OUTLIER = 0.05  # beyond which a miss counts for less
-_INFERRED = 0.2  # the weight of a joint that the model did not see
-_UNSEEN = 0.02  # and of a frame in which it saw nobody
+# The model's output.
+_NOISE, _OUTLIER = 0.02, 0.05  # metres in the picture: the usual miss, and that beyond which one counts for less
 _SEEN_SCORE, _SURE_SCORE = 0.15, 0.5
-_DEPTH, _DEPTH_OUTLIER = 0.15, 0.12
-_DISTANCE = 0.01
+_INFERRED, _UNSEEN = 0.2, 0.02  # the weights of a joint that scores 0, and of one that the model cannot have seen
+_DEPTH, _DEPTH_OUTLIER = 0.12, 0.12  # the weight of a joint's depth, and metres
+_DISTANCE = 0.01  # the weight of the pelvis's
+# Smoothness.
 _DISTANCE_CUTOFF = 0.25  # as a share of the cutoff
-_FAST = 15.0  # m/s^2, beyond which a joint is smoothed less
-_FAST_SPAN = 0.1  # seconds
-_ANGLE_STEADINESS = 0.003  # metres times seconds a radian
-_PRIOR = 2.0
-_LIMIT = 2.0  # per radian squared
-_LENGTH_SPREAD = 0.03
-_CONTACT = 0.4  # seconds squared
-_FLOOR, _FLOOR_OUTLIER = 0.3, 0.05
-_DAMPING, _LONGEST_TURN = 1e-3, 0.5
-_FREE_ROUNDS, _CONTACT_ROUNDS = 4, (2, 3)
+_FAST, _FAST_SPAN = 15.0, 0.1  # m/s^2 beyond which a joint is smoothed less, and seconds to either side
+_LEAST_CALMNESS = 0.02  # nearly doubles the cutoff
+_TURNING = 1e-5  # the weight of an angle's speed
+# The body and the ground.
+_POSTURE, _LIMIT = 2.0, 2.0  # the weights of the usual angles, and of a radian beyond a limit
+_LENGTH_SPREAD = 0.03  # how far a bone may differ from the model's median, as a share
+_CONTACT = 0.4  # the weight of a planted foot's speed
+_FLOOR, _FLOOR_OUTLIER = 0.3, 0.05  # the weight of its height, and metres
+# The solution.
+_DAMPING, _LONGEST_TURN = 1e-3, 0.5  # a round's step: its weight, and its limit in radians
+_FREE_ROUNDS, _CONTACT_ROUNDS = 4, (2, 3)  # contacts are found anew before each group of rounds
 _WINDOW, _OVERLAP = 600, 60  # frames solved at once, which bounds the memory
 
 
@@ -138,8 +139,10 @@ def _step(
 ) -> np.ndarray:
     points, derivatives = body.linearise(parameters, rows, with_lengths)
     equations = TrackEquations(evidence.times, derivatives)
-    _match_model(equations, points, parameters, evidence)
-    _keep_smooth(equations, points, parameters, evidence, cutoff)
+    calmness = _calmness(points, evidence)
+    _match_picture(equations, points, evidence)
+    _match_depths(equations, points, parameters, evidence, calmness)
+    _keep_smooth(equations, points, parameters, calmness, cutoff)
     _keep_human(equations, body, parameters[:, body.angles])
     _plant_feet(equations, points, evidence)
     if with_lengths:
@@ -150,7 +153,7 @@ def _step(
     return equations.solve()
 
 
-def _match_model(equations: TrackEquations, points: np.ndarray, parameters: np.ndarray, evidence: _Evidence) -> None:
+def _match_picture(equations: TrackEquations, points: np.ndarray, evidence: _Evidence) -> None:
     derivatives, frames = equations.derivatives, len(points)
     depths = np.maximum(points[..., 2:], NEAREST_DEPTH)
     rays, scales = points[..., :2] / depths, evidence.distances[:, None, None]
@@ -160,35 +163,46 @@ def _match_model(equations: TrackEquations, points: np.ndarray, parameters: np.n
     weights = evidence.trust / np.hypot(1, np.linalg.norm(misses, axis=-1) / _OUTLIER)
     equations.add(misses.reshape(frames, -1), slopes.reshape(frames, -1, slopes.shape[-1]), weights.repeat(2, axis=1))
 
-    # Depths count from the body's mean, so that an error in the pelvis's does not move all the others.
-    misses, slopes = points[..., 2] - evidence.depths, derivatives[:, :, 2]
+
+def _match_depths(
+    equations: TrackEquations, points: np.ndarray, parameters: np.ndarray, evidence: _Evidence, calmness: np.ndarray
+) -> None:
+    """Depths count from the body's mean, so that an error in the pelvis's does not move all the others."""
+    misses, slopes = points[..., 2] - evidence.depths, equations.derivatives[:, :, 2]
     misses, slopes = misses - misses.mean(1, keepdims=True), slopes - slopes.mean(1, keepdims=True)
-    equations.add(misses, slopes, _DEPTH * evidence.trust / np.hypot(1, misses / _DEPTH_OUTLIER))
+    # Where smoothing lets go, the noise in depth must not come through.
+    weights = _DEPTH * evidence.trust * calmness / np.hypot(1, misses / _DEPTH_OUTLIER)
+    equations.add(misses, slopes, weights)
     equations.steady_parameters(0, slice(2, 3), parameters[:, 2:3] - evidence.distances[:, None], _DISTANCE)
 
 
-def _keep_smooth(
-    equations: TrackEquations, points: np.ndarray, parameters: np.ndarray, evidence: _Evidence, cutoff: float
-) -> None:
-    """At an even rate the penalty on jerk is a third-order Butterworth filter run both ways."""
-    times, rate = evidence.times, 2 * np.pi * cutoff
-    if len(times) < 4:
-        return
-    across = np.linalg.norm(derivative(points[..., :2], times, 2), axis=-1)
-    span = 2 * round(_FAST_SPAN / np.median(np.diff(times))) + 1
-    haste = maximum_filter1d(np.maximum(across[1:], across[:-1]), span, axis=0) / _FAST
+def _calmness(points: np.ndarray, evidence: _Evidence) -> np.ndarray:
+    """(T, J) near 1, but falling towards 0 where a joint accelerates hard across the picture, as in a kick."""
+    if len(points) < 3:
+        return np.ones(points.shape[:2])
+    accelerations = np.linalg.norm(derivative(points[..., :2], evidence.times, 2), axis=-1)
+    span = 2 * round(_FAST_SPAN / np.median(np.diff(evidence.times))) + 1
+    haste = maximum_filter1d(np.pad(accelerations, ((1, 1), (0, 0))), span, axis=0) / _FAST
     # A leap in doubtful joints is more likely to be a mistake.
-    haste *= np.sqrt(minimum_filter1d(evidence.trust, 5, axis=0)[2:-1])
-    equations.steady_points(3, points, (0.02 + 0.98 / (1 + haste**4)) / rate**6)
+    haste *= np.sqrt(minimum_filter1d(evidence.trust, 5, axis=0))
+    return np.maximum(1 / (1 + haste**4), _LEAST_CALMNESS)
+
+
+def _keep_smooth(
+    equations: TrackEquations, points: np.ndarray, parameters: np.ndarray, calmness: np.ndarray, cutoff: float
+) -> None:
+    """At an even rate, the penalty on jerk is a third-order Butterworth filter run both ways."""
+    rate = 2 * np.pi * cutoff
+    equations.steady_points(3, points, np.minimum(calmness[1:-2], calmness[2:-1]) / rate**6)
     equations.steady_parameters(2, slice(2, 3), parameters[:, 2:3], 1 / (_DISTANCE_CUTOFF * rate) ** 4)
 
 
 def _keep_human(equations: TrackEquations, body: Body, angles: np.ndarray) -> None:
-    equations.steady_parameters(0, body.angles, angles - body.usual, _PRIOR * (_NOISE / body.spread) ** 2)
+    equations.steady_parameters(0, body.angles, angles - body.usual, _POSTURE * (_NOISE / body.spread) ** 2)
     excess = angles - angles.clip(body.low + 1e-3, body.high - 1e-3)
     equations.steady_parameters(0, body.angles, excess, _LIMIT * (excess != 0))
     # The points do not show a straight limb's twist. The pelvis's angles are left out, since they are only corrections.
-    equations.steady_parameters(1, slice(6, body.angles.stop), angles[:, 3:], _ANGLE_STEADINESS**2)
+    equations.steady_parameters(1, slice(6, body.angles.stop), angles[:, 3:], _TURNING)
 
 
 def _plant_feet(equations: TrackEquations, points: np.ndarray, evidence: _Evidence) -> None:
