@@ -27,7 +27,9 @@ _CAMERA_TAGS = (
     Base.ExifImageHeight,
 )
 _MILLIMETRES = {2: 25.4, 3: 10, 4: 1}  # in each FocalPlaneResolutionUnit
-_PANORAMA = 2.4  # long side over short side; no single shot is wider
+# The shapes of a single, whole shot. Phones fill their screens with anything from 16:9 to 21:9.
+_SHAPES = ((1, 1), (4, 5), (3, 4), (2, 3))
+_WIDE_SHAPES = (1.76, 2.4)
 
 
 def apply_exif(image: Image.Image) -> Image.Image:
@@ -47,7 +49,9 @@ def exif_focal_length(image: Image.Image) -> float | None:
     tags = image.info.get("camera_tags") or _read_tags(image)
     sides = sorted(image.size)
     recorded = sorted(tags[tag] for tag in (Base.ExifImageWidth, Base.ExifImageHeight) if tag in tags)
-    if sides[1] > _PANORAMA * sides[0] or (len(recorded) == 2 and not same_shape(sides, recorded)):
+    is_wide = _WIDE_SHAPES[0] < sides[1] / sides[0] < _WIDE_SHAPES[1]
+    is_whole = is_wide or any(same_shape(sides, shape) for shape in _SHAPES)
+    if not is_whole or (len(recorded) == 2 and not same_shape(sides, recorded)):
         return None
     if Base.FocalLengthIn35mmFilm in tags:
         # The equivalent is by the diagonal: 36 mm wide at 3:2, and 34.6 mm at 4:3. Other shapes are cut from those.
@@ -67,6 +71,6 @@ def _read_tags(image: Image.Image) -> dict[int, Any]:
     try:
         exif = image.getexif()
         tags = exif.get_ifd(IFD.Exif) | {Base.Orientation: exif.get(Base.Orientation)}
-    except OSError, SyntaxError, TypeError, ValueError, struct.error:
+    except LookupError, OSError, SyntaxError, TypeError, ValueError, struct.error:
         return {}
     return {tag: float(value) for tag, value in tags.items() if isinstance(value, Real) and 0 < float(value) < 1e9}

@@ -1,6 +1,7 @@
 """Users' files, prepared folders and Hub datasets, opened as checked splits of our schemas."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -57,13 +58,12 @@ def image_rows(images: list[AnnotatedImage], skeleton: Skeleton) -> Iterator[dic
     for image in images:
         if (size := read_image(image.path).size) != (image.size or size):
             raise ValueError(f"{image.path} is {size} pixels as displayed, but was annotated at {image.size}.")
-        try:
-            people = [
-                _complete(person, skeleton, size if image.in_fractions else (1, 1)) for person in image.annotations
-            ]
+        scale, people = size if image.in_fractions else (1, 1), []
+        for number, person in enumerate(image.annotations, 1):
+            with _naming(f"Annotation {person.get('id', number)} of {image.path.name}"):
+                people.append(_complete(person, skeleton, scale))
+        with _naming(f"The intrinsics of {image.path.name}"):
             intrinsics = _flat(image.intrinsics)
-        except (ValueError, TypeError, OverflowError) as error:
-            raise ValueError(f"An annotation of {image.path.name} cannot be read: {error}.") from error
         yield {
             "name": image.path.name,
             "image": {"path": str(image.path.resolve())},
@@ -73,28 +73,36 @@ def image_rows(images: list[AnnotatedImage], skeleton: Skeleton) -> Iterator[dic
         }
 
 
+@contextmanager
+def _naming(record: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, OverflowError) as error:
+        raise ValueError(f"{record} cannot be read: {error}.") from error
+
+
 def _complete(annotation: dict[str, Any], skeleton: Skeleton, scale: tuple[int, int]) -> dict[str, Any]:
     values = _flat(annotation.get("keypoints")) or [0.0] * 3 * len(skeleton)
     if len(values) != 3 * len(skeleton):
         raise ValueError(
-            f"id {annotation.get('id')} has {len(values)} keypoint values, "
-            f"but the file's {len(skeleton)} joints need {3 * len(skeleton)}"
+            f"it has {len(values)} keypoint values, but the file's {len(skeleton)} joints need {3 * len(skeleton)}"
         )
     flagged = np.reshape(values, (-1, 3)) * (*scale, 1)
     flagged[~np.isfinite(flagged).all(1)] = 0
     labelled = flagged[flagged[:, 2] > 0, :2]
     if box := _flat(annotation.get("bbox")):
         if len(box) != 4 or not np.isfinite(box).all() or min(box[2:]) < 0:
-            raise ValueError(f"id {annotation.get('id')} needs a bbox of x, y, width and height")
+            raise ValueError("it needs a bbox of x, y, width and height")
         box = np.multiply(box, scale * 2).tolist()
     else:
         box = [*labelled.min(0), *np.ptp(labelled, axis=0)] if len(labelled) else [0.0] * 4
+    area = float(annotation.get("area") or 0)
     return {
         "keypoints": flagged.ravel().tolist(),
         "keypoints_3d": _flat(annotation.get("keypoints_3d")),
         "keypoints_3d_universal": _flat(annotation.get("keypoints_3d_universal")),
         "bbox": box,
-        "area": float(annotation.get("area") or AREA_PER_BOX * box[2] * box[3]),
+        "area": area if 0 < area < np.inf else AREA_PER_BOX * box[2] * box[3],
         "iscrowd": int(int(annotation.get("iscrowd") or 0) > 0),
     }
 

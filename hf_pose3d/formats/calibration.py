@@ -48,7 +48,7 @@ def _parse(file: Path) -> Any:
     if file.suffix.lower() == ".toml":
         return tomllib.loads(text)
     # OpenCV's first line is not valid YAML. The base loader passes over its tags, and leaves numbers as text.
-    return yaml.load(re.sub(r"^\s*%YAML.*", "", text), yaml.BaseLoader)
+    return yaml.load(re.sub(r"(?m)^%YAML.*", "", text), yaml.BaseLoader)
 
 
 def _find_cameras(content: Any) -> dict[str, dict[str, Any]]:
@@ -58,7 +58,7 @@ def _find_cameras(content: Any) -> dict[str, dict[str, Any]]:
     for key, table in tables:
         fields = {_plain(field): value for field, value in table.items()} if isinstance(table, dict) else {}
         if fields.keys() & _MATRIX:
-            name = str(fields.get("name", key))
+            name = fields["name"] if fields.get("name") and isinstance(fields["name"], str) else key
             cameras[key if name in cameras else name] = fields
     return cameras
 
@@ -74,7 +74,7 @@ def _to_calibration(fields: dict[str, Any]) -> Calibration:
         raise ValueError(f"name its distortion distortion_coefficients, not {unknown[0]}")
     model = _plain(fields.get("distortionmodel", "plumb_bob"))
     if model not in _MODELS:
-        raise ValueError(f"its distortion model, {fields['distortionmodel']}, is not one of OpenCV's")
+        raise ValueError(f"its distortion model, {model}, is not one of OpenCV's")
     fisheye = _MODELS[model] or _plain(first(_FISHEYE)) in ("true", "1")
 
     sides = _numbers(first(_SIZE)) or [side for keys in _SIDES for side in _numbers(first(keys))]

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from os import PathLike
-from zipfile import BadZipFile
 
 import numpy as np
 
@@ -21,11 +20,11 @@ class JointPairs:
 
 
 def read_training_npz(path: str | PathLike[str]) -> JointPairs:
-    try:
-        with open(path, "rb") as file:
+    with open(path, "rb") as file:
+        try:
             return _read(dict(np.lib.npyio.NpzFile(file, allow_pickle=False)))
-    except (BadZipFile, TypeError, ValueError) as error:
-        raise ValueError(f"{path}: {error}") from error
+        except Exception as error:  # a damaged archive fails in any way at all
+            raise ValueError(f"{path}: {error}") from error
 
 
 def _read(arrays: dict[str, np.ndarray]) -> JointPairs:

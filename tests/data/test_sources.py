@@ -27,7 +27,7 @@ def unlabel(content, people=slice(None)):
         (lambda content: content["images"][3].update(width=960), r"3\.png is \(96, 64\) pixels"),
         (lambda content: content.pop("annotations"), "lacks the key 'annotations'"),
         (unlabel, "No joint is labelled"),
-        (edit_person("keypoints", lambda values: values[:-3]), r"1\.png .* id 2 has 60 keypoint values"),
+        (edit_person("keypoints", lambda values: values[:-3]), r"Annotation 2 of 1\.png .* has 60 keypoint values"),
         (
             edit_person("keypoints", lambda values: values / 100),
             r"Person 2 of 1\.png has 2D joints that look normalised",

@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import pytest
 
 from hf_pose3d import Camera
@@ -42,7 +44,13 @@ def read(folder, name, text):
 
 @pytest.mark.parametrize(
     ("name", "text"),
-    [("a.yml", OPENCV), ("a.yaml", BY_HAND), ("a.TOML:front", POSE2SIM), ("a.toml", TABLE.format("a", "b", 1402.5))],
+    [
+        ("a.yml", OPENCV),
+        ("a.yml", "# left\n" + OPENCV),
+        ("a.yaml", BY_HAND),
+        ("a.TOML:front", POSE2SIM),
+        ("a.toml", TABLE.format("a", "b", 1402.5)),
+    ],
 )
 def test_each_layout_gives_the_same_camera(tmp_path, name, text):
     assert read(tmp_path, name, text) == EXPECTED
@@ -76,3 +84,12 @@ def test_a_calibration_fits_a_resized_copy_and_no_other_shape():
         Camera.for_image((1920, 1080), EXPECTED)
     with pytest.raises(ValueError, match="far from that of a 540x960"):
         Camera.for_image((540, 960), Calibration(EXPECTED.intrinsics))
+
+
+def test_random_edits_give_a_camera_or_a_message(tmp_path, rng, attempts=100):
+    pieces = ["", "[", "]", "{", ": ", "\n", "nan", "1e999", "-", "&a ", "*a", "[[", "=", '"', "0"]
+    for name, text in [("a.yml", OPENCV), ("a.yml", BY_HAND), ("a.toml:front", POSE2SIM)] * attempts:
+        place = rng.integers(len(text))
+        with suppress(ValueError):
+            calibration = read(tmp_path, name, text[:place] + rng.choice(pieces) + text[place + rng.integers(8) :])
+            assert Camera.for_image((1080, 1920), calibration).fx > 0

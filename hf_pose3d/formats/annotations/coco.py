@@ -47,7 +47,8 @@ def parse_coco(content: dict[str, Any], path: Path, wanted: Sequence[str]) -> tu
 def category_skeleton(categories: list[dict[str, Any]]) -> Skeleton:
     if not categories:
         return get_skeleton("coco17")
-    names, links = categories[0]["keypoints"], categories[0].get("skeleton") or []
+    names = categories[0]["keypoints"]
+    links = [(int(first), int(second)) for first, second in categories[0].get("skeleton") or []]
     if any(category["keypoints"] != names for category in categories):
         raise ValueError("its categories have different joints, and one model has one skeleton")
     # COCO counts from 1, and some labelling tools from 0. CVAT's numbers skip the nodes that were deleted.

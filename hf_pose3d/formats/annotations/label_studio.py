@@ -80,7 +80,7 @@ def _regions(results: list[dict[str, Any]]) -> dict[Any, Region]:
                 "size": size,
                 "corner": np.array([value["x"], value["y"]], float) * size / 100,
                 "sides": None if sides is None else sides * size / 100,
-                "is_turned": bool(value.get("rotation")),
+                "is_turned": bool(float(value.get("rotation") or 0)),
                 "links": [result["parentID"]] if result.get("parentID") else [],
             }
     for relation in results:

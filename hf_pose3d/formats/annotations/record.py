@@ -47,7 +47,7 @@ def choose_classes(path: Path, joints: dict[str, Sequence[str]], wanted: Sequenc
 
 def locate(name: str | Path, folders: Sequence[Path]) -> Path | None:
     """Exports keep the paths of the machine that made them, so leading folders are dropped until the rest is found."""
-    parts = Path(str(name).replace("\\", "/")).parts[-_MOST_PARTS:]
+    parts = Path(str(name).replace("\\", "/")).parts[-_MOST_PARTS:] or (".",)
     candidates = (folder.joinpath(*parts[first:]) for first in range(len(parts)) for folder in folders)
     return next((candidate for candidate in candidates if os.path.exists(candidate)), None)
 

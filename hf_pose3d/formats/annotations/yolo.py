@@ -30,7 +30,7 @@ def read_yolo(path: Path, wanted: Sequence[str]) -> tuple[Skeleton, dict[str, li
     count, width = map(int, config["kpt_shape"])
     if not 0 < count <= MAX_JOINTS or width not in (2, 3):
         raise ValueError("its kpt_shape must be [joints, 2 or 3]")
-    roots = [path.parent / str(config.get("path") or "."), path.parent]
+    roots = [path.parent / (config.get("path") or "."), path.parent]
     photos = {split: _list_images(path, config[key], roots, split) for key, split in _SPLITS.items() if config.get(key)}
     if not photos.get("train"):
         raise ValueError("it lists no train images")
@@ -38,6 +38,8 @@ def read_yolo(path: Path, wanted: Sequence[str]) -> tuple[Skeleton, dict[str, li
 
     names = config.get("names") or {}
     names = dict(enumerate(names)) if isinstance(names, list) else {int(key): name for key, name in names.items()}
+    if not all(isinstance(name, str | int) for name in names.values()):
+        raise ValueError("its names must be a list of class names")
     posed = sorted({number for rows in labels.values() for number, _, joints in rows if joints[:, 2].any()})
     if not posed:
         raise ValueError(f"no joint is labelled in {_label_file(photos['train'][0]).parent}")
@@ -126,7 +128,7 @@ def _joint_names(config: dict[str, Any], number: int, count: int) -> Sequence[st
 
 
 def _skeleton(path: Path, config: dict[str, Any], names: Sequence[str], people: np.ndarray) -> Skeleton:
-    count, flips = people.shape[1], list(config.get("flip_idx") or [])
+    count, flips = people.shape[1], [int(twin) for twin in config.get("flip_idx") or []]
     pairs = tuple((joint, twin) for joint, twin in enumerate(flips) if joint < twin)
     if names:
         if people[:, len(names) :, 2].any():
