@@ -24,7 +24,7 @@ def build_parser() -> Parser:
         ("lift", _lift, "Lift another tool's 2D keypoints to 3D."),
         ("convert", _convert, "Write a saved result in other formats."),
         ("evaluate", _evaluate, "Measure a checkpoint on a dataset, under a named protocol."),
-        ("export", _export, "Write a checkpoint as an ONNX file, and check that file."),
+        ("export", _export, "Write a checkpoint as an ONNX file from pixels to poses, and check that file."),
         ("push", _push, "Upload a checkpoint or a prepared dataset to the Hugging Face Hub."),
     ):
         add_arguments(commands.add_parser(name, help=summary, description=summary))
@@ -127,10 +127,7 @@ def _add_result_options(parser: Parser, is_converting: bool = False) -> None:
     )
     motion.add_argument("--cutoff", type=float, metavar="HZ", help="of the smoothing")
     motion.add_argument("--causal", action="store_true", help="let no frame depend on a later one")
-    if is_converting:
-        motion.add_argument("--smooth", action="store_true", help="for a result that was saved with --raw")
-    else:
-        motion.add_argument("--raw", dest="smooth", action="store_false", help="the model's own output, not smoothed")
+    motion.add_argument("--raw", dest="smooth", action="store_false", help="the model's own output, not smoothed")
 
 
 def numbers(text: str) -> list[float]:

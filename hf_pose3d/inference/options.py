@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from ..core import Camera, SkeletonLike
 from ..core.camera import Calibration
 from ..formats.calibration import read_calibration
+from ..models.dcgct.processing_dcgct import MIN_CONFIDENCE
 from ..motion.body import check_height
 from ..motion.smoothing import DEFAULT_CUTOFF, check_cutoff
 
@@ -129,7 +130,7 @@ class LiftingOptions(_ModelOptions):
     skeleton: SkeletonLike | None = None
     image_size: Sequence[int] | None = None
     sequence: bool | None = None
-    min_confidence: float = 0.1
+    min_confidence: float = MIN_CONFIDENCE
     check: bool = True
     flip_average: bool = True
     root_depths: ArrayLike | None = None
