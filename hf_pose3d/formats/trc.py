@@ -10,7 +10,7 @@ from .markers import marker_names
 
 
 def write_trc(trajectory: Trajectory, path: Path) -> None:
-    """Millimetres, y up. A gap's cells are empty."""
+    """Millimetres, y up. A gap is `nan`, since OpenSim refuses a row that ends in empty cells."""
     points = trajectory.blanked(trajectory.points)
     frames, joints, _ = points.shape
     rate, first_frame = f"{trajectory.fps:.6g}", round(trajectory.times[0] * trajectory.fps) + 1
@@ -32,7 +32,5 @@ def write_trc(trajectory: Trajectory, path: Path) -> None:
         [],
     ]
     table = np.column_stack([first_frame + np.arange(frames), trajectory.times, 1000 * points.reshape(frames, -1)])
-    line = "%d\t%.6f" + "\t%.2f" * 3 * joints + "\n"
-    with path.open("w", encoding="utf-8") as file:
-        file.writelines("\t".join(map(str, row)) + "\n" for row in header)
-        file.writelines((line % tuple(row)).replace("nan", "") for row in table.tolist())
+    text = "\n".join("\t".join(map(str, row)) for row in header)
+    np.savetxt(path, table, ["%d", "%.6f", *["%.2f"] * 3 * joints], "\t", header=text, comments="", encoding="utf-8")
