@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from textwrap import shorten
 from tokenize import TokenError
 from typing import Any
 from zipfile import BadZipFile, ZipFile
@@ -17,7 +18,7 @@ import numpy as np
 from ...core import SkeletonLike, get_skeleton
 from ..annotations.label_studio import is_label_studio
 from ..atomic import is_result
-from ..delimited import MAX_COLUMNS, build_table, read_table
+from ..delimited import Table, build_table, read_table
 from . import coco_style, videopose3d
 from .arrays import as_array, read_array, read_named_arrays
 from .clips import as_clip_or_photos
@@ -123,7 +124,7 @@ def _read_file(path: Path) -> list[KeypointSequence]:
             return _read_text(path)
     except _DAMAGE as error:
         reason = f"it lacks the key {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
-        raise ValueError(f"{path} cannot be read as 2D keypoints: {reason}.") from error
+        raise ValueError(f"{path} cannot be read as 2D keypoints: {shorten(reason, 300)}.") from error
 
 
 def _read_npz(path: Path) -> list[KeypointSequence]:
@@ -170,9 +171,7 @@ def _read_json(name: str, content: Any) -> list[KeypointSequence]:
         ):
             return read_named_arrays(name, {key: np.array(value) for key, value in content.items()})
         case [dict(), *_] if all(map(_is_flat, content)):
-            titles = list(dict.fromkeys(title for row in content for title in row))[:MAX_COLUMNS]
-            rows = ([str(row.get(title, "")) for title in titles] for row in content)
-            return read_plain_table(name, build_table([titles], enumerate(rows, 1), len(titles)))
+            return read_plain_table(name, _as_table(content))
         case dict() if content and all(map(is_openpose, content.values())):
             return join_numbered(photo for key, image in content.items() for photo in read_openpose(key, image))
     return read_landmarks(name, content)
@@ -180,6 +179,14 @@ def _read_json(name: str, content: Any) -> list[KeypointSequence]:
 
 def _is_flat(row: Any) -> bool:
     return isinstance(row, dict) and not any(isinstance(value, dict | list) for value in row.values())
+
+
+def _as_table(records: list[dict[str, Any]]) -> Table:
+    titles = list(dict.fromkeys(title for record in records for title in record))
+    if len(titles) * len(records) > 10**5 + 20 * sum(map(len, records)):
+        raise ValueError(f"its records have {len(titles):,} different keys between them, and few in common")
+    rows = ([str(record.get(title, "")) for title in titles] for record in records)
+    return build_table([titles], enumerate(rows, 1), len(titles))
 
 
 def _read_text(path: Path) -> list[KeypointSequence]:

@@ -137,3 +137,18 @@ def test_damaged_arrays(tmp_path, kind):
         if kind == "npy" or rng.random() < 0.3:
             path.write_bytes(damaged(members["input.npy"] if kind == "npy" else path.read_bytes()))
         check(path, rng)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        [{f"key{n}": 1} for n in range(3000)],
+        [{f"{n}_{joint}": {"x": 1, "y": 2} for joint in "abc"} for n in range(300)],
+        lines([[f"{axis}{n}" for n in range(4000) for axis in "xy"]]) + "1\n" * 2000,
+        "," * 20_000,
+    ],
+    ids=["keys", "joints", "short rows", "columns"],
+)
+def test_a_small_file_cannot_ask_for_a_huge_table(tmp_path, content):
+    with pytest.raises(ValueError, match=r"few in common|far fewer|more than 10,000"):
+        load(tmp_path, content)
