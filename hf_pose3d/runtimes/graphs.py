@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.overrides import TorchFunctionMode
 
 from ..core import get_skeleton
 from ..models.dcgct import DCGCTModel, DCGCTOutput, DCGCTProcessor
@@ -169,12 +170,26 @@ class EDDGraph:
         # Sides are stretched to the nearest step, as the processor does. Knowing that each level's size is then a whole
         # multiple of one number, the exporter also takes a fraction of the time.
         size = [(side + _SIDE_STEP // 2) // _SIDE_STEP * _SIDE_STEP for side in pixel_values.shape[2:]]
-        outputs = self.model(F.interpolate(pixel_values, size, mode="bilinear"), return_dict=True)
+        pixel_values = F.interpolate(pixel_values, size, mode="bilinear")
+        with _SeparableBicubic():
+            outputs = self.model(pixel_values, return_dict=True)
         return {name: outputs[name] for name in self.output_names}
 
     def _decode(self, image: Tensor, intrinsics: Tensor, **outputs: Tensor) -> Values:
         size = torch.tensor([[image.shape[2], image.shape[1]]], dtype=torch.float32)
         return self.processor.decode(outputs, size, intrinsics)
+
+
+class _SeparableBicubic(TorchFunctionMode):
+    """Resizes a transformer's table of positions by two matrix products, as ONNX Runtime's own kernel is slow."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        options = dict(kwargs or {})
+        if func is not F.interpolate or options.get("mode") != "bicubic" or not isinstance(options["size"], tuple):
+            return func(*args, **options)
+        sides = zip(args[0].shape[2:], options.pop("size"), strict=True)
+        rows, columns = (func(torch.eye(old)[None, None], (new, old), **options)[0, 0] for old, new in sides)
+        return rows @ args[0] @ columns.T
 
 
 Graph = DCGCTGraph | EDDGraph

@@ -54,6 +54,8 @@ def _export(model: Any, processor: Any, path: Path, int8: bool) -> float:
     onnx, *_ = (import_extra(module, "onnx") for module in ("onnx", "onnxscript", "onnxruntime"))
     with _quiet(), torch.inference_mode(False), torch.no_grad(), atomic_output(path) as staged:
         graph = graph_of(copy.deepcopy(model).cpu().float().eval(), processor)
+        # The fused kind is exported with guards against NaN, which take longer than its products.
+        graph.model.set_attn_implementation("eager")
         steps = graph.steps()
         if int8 and not _has_layers_to_quantize(steps[1], graph.quantized_scopes):
             raise ValueError("int8 speeds up transformer layers, and this model's work is in convolutions. Use bf16.")
@@ -91,8 +93,11 @@ def _trace(step: Step, example: Values, quantized_scopes: tuple[str, ...]) -> An
         output_names=list(step(inputs)),
         dynamic_shapes={"inputs": {name: step.axes[name] for name in inputs}},
         verbose=False,
+        optimize=False,
     )
     assert program is not None
+    # The exporter's own second round takes a quarter of the time, for what ONNX Runtime does on opening the file.
+    import_extra("onnxscript.optimizer", "onnx").optimize_ir(program.model, num_iterations=1)
     for node in program.model.graph.all_nodes():
         if any(scope in node.metadata_props.get("namespace", "") for scope in quantized_scopes):
             node.name = f"{node.name}{_TO_QUANTIZE}"

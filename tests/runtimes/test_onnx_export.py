@@ -82,6 +82,7 @@ def test_other_architectures_export_for_every_size(tmp_path, rng, backbone):
         assert_equal(outputs, 0, poses)
 
     onnx.save(quantized := onnx_export._quantized(onnx.load(path), tmp_path / "scratch.onnx"), path)
+    assert not any(node.op_type == "IsNaN" for node in quantized.graph.node if node.name.endswith("/int8"))
     assert sum(node.op_type == "MatMulInteger" for node in quantized.graph.node) == 6  # one layer's
     rounded = run(path, image=[image], intrinsics=[(90, 95, 20, 10)])
     assert 0 < np.median(np.abs(rounded["scores"] / outputs["scores"] - 1)) < 0.05

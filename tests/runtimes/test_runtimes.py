@@ -128,7 +128,7 @@ def test_the_lifters_compile_whole_and_read_nothing_on_the_host():
         assert model.to("meta")(**on_meta, flip_average=True).poses.is_meta
 
 
-@pytest.mark.parametrize("kind", ["lifter"])
+@pytest.mark.parametrize("kind", ["lifter", "photo"])
 @torch.no_grad()
 def test_torch_export_takes_a_free_batch(kind):
     model = tiny_lifter() if kind == "lifter" else shake(tiny_edd(decoder_layers=1, encoder_layers=0)).eval()

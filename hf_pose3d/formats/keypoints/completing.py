@@ -42,8 +42,13 @@ def complete(
             raise ValueError(
                 f"{path} has small coordinates on both sides of 0. Give pixels, or fractions of the image."
             )
-        is_bare = own.is_table and not own.skeleton and len(order) == 17 and (keypoints[is_seen, 2] < 1).any()
-        if is_bare and _torso_direction(sure, order)[0] < -0.8:
+        is_bare = not (own.skeleton or own.has_titled_axes or own.is_normalised)
+        if (
+            is_bare
+            and len(order) == 17
+            and (keypoints[is_seen, 2] < 1).any()
+            and _torso_direction(sure, order)[0] < -0.8
+        ):
             raise ValueError(f"{path} looks like {MOVENET}.")
         keypoints[..., :2] *= size
     if own.is_apple_vision:

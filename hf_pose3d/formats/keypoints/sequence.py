@@ -34,6 +34,7 @@ class KeypointSequence:
         notes: Sentences for the user, on what in the file was not used or had to be guessed.
         photos: The images that were joined into this, for the case that they are no clip.
         usual_skeleton: What this many joints mean in this format, unless the user says otherwise.
+        has_titled_axes: The file says which value is x and which is y.
         is_apple_vision: y counts upwards, unless the app that saved the joints turned it.
         doubt: Why the rows could be either several people or several frames.
     """
@@ -53,6 +54,7 @@ class KeypointSequence:
     notes: tuple[str, ...] = ()
     photos: tuple[KeypointSequence, ...] = ()
     usual_skeleton: Skeleton | None = None
+    has_titled_axes: bool = False
     is_apple_vision: bool = False
     doubt: str = ""
 

@@ -29,7 +29,7 @@ _FIELDS = {
 _RANKS = {word: (rank, field) for field, words in _FIELDS.items() for rank, word in enumerate(words)}
 # Of the column or key that says which joint a row is.
 JOINT_TITLES = _joined("landmark keypoint joint bodypart part node point marker kp lm", _COUNTED)
-JOINT_TITLES += _joined("name label type index idx id")
+JOINT_TITLES += _joined("name label identifier type index idx id")
 _CONFIDENCES = _joined("visibility vis visible v confidence conf c score s likelihood probability prob p")
 AXES = {"x": 0, "y": 1, "z": 3} | dict.fromkeys(_CONFIDENCES, 2)
 _SECONDS = {

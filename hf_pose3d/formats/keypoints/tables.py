@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.foreign_skeletons import FILLER_WORDS
+from ...core.foreign_skeletons import FILLER_WORDS, human_joint
 from ..delimited import Table
 from .joints import read_joints
 from .rows import IMAGE_NAME, as_names, from_rows, is_blank
@@ -24,7 +24,7 @@ def read_plain_table(name: str, table: Table) -> list[KeypointSequence]:
     left = dict(enumerate(titles))
     for column in (column for axes in joints.values() if {0, 1} <= set(axes) for column in axes.values()):
         del left[column]
-    label_column = _label_column(left) if is_long else None
+    label_column = _label_column(table, left) if is_long else None
     labels = None if label_column is None else table.column(label_column)
     left = {column: title for column, title in left.items() if column != label_column}
 
@@ -44,7 +44,9 @@ def read_plain_table(name: str, table: Table) -> list[KeypointSequence]:
     else:
         keypoints, known = read_joints(name, list(joints), _values(table, joints))
     known["notes"] = unused_note(name, "columns", unused.values()) + known.get("notes", ())
-    sequences = from_rows(name, keypoints, fields, time_title, is_table=not is_long, **known)
+    sequences = from_rows(
+        name, keypoints, fields, time_title, is_table=not is_long, has_titled_axes=bool(joints), **known
+    )
     if not {"frame", "time", "image"} & set(fields) and (title := _hidden_frames(table, unused)):
         return [
             replace(own, doubt=f"its column {title} may number frames that several rows share") for own in sequences
@@ -94,9 +96,11 @@ def _counts_rows(column: np.ndarray) -> bool:
     return len(set(as_names(column))) == len(column)
 
 
-def _label_column(titles: dict[int, str]) -> int | None:
+def _label_column(table: Table, titles: dict[int, str]) -> int | None:
+    """Of those that may say which joint a row is, one with the names of joints comes before one with numbers."""
     columns = {squash(title): column for column, title in titles.items()}
-    return next((columns[title] for title in JOINT_TITLES if title in columns), None)
+    fitting = [columns[title] for title in JOINT_TITLES if title in columns]
+    return max(fitting, key=lambda column: any(map(human_joint, table.texts.get(column, [])[:50])), default=None)
 
 
 def _gather_people(

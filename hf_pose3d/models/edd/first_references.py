@@ -31,7 +31,7 @@ class EDDLearnedReferences(nn.Module):
         self.poses = nn.Embedding(config.num_queries, 2 * num_joints)
 
     def forward(self, features: EDDFeatures) -> tuple[EDDQueries, None]:
-        batch = len(features.tokens)
+        batch = features.tokens.shape[0]
         hidden, position = self.queries.weight.expand(batch, -1, -1).chunk(2, -1)
         keypoints = self.poses.weight.float().sigmoid().unflatten(-1, (-1, 2)).expand(batch, -1, -1, -1)
         return EDDQueries(hidden, position, keypoints), None
@@ -65,12 +65,12 @@ class EDDProposals(nn.Module):
         best = order.indices[:, : self.config.num_queries]
         if self.training and self.config.training_tokens_per_query > 0:
             best = best[:, : math.ceil(logits.shape[1] / self.config.training_tokens_per_query)]
-        chosen = torch.arange(len(best), device=best.device)[:, None], best
+        chosen = torch.arange(best.shape[0], device=best.device)[:, None], best
         position: Tensor | float
         if at_peaks:
             hidden, position = tokens[chosen], 0.0
         else:
-            hidden, position = self.queries.weight[: best.shape[1]].expand(len(best), -1, -1).chunk(2, -1)
+            hidden, position = self.queries.weight[: best.shape[1]].expand(best.shape[0], -1, -1).chunk(2, -1)
         valid = None if features.valid is None else features.valid[chosen]
         queries = EDDQueries(hidden, position, keypoints.detach()[chosen], logits.detach()[chosen], valid)
         return queries, EDDStage(keypoints=keypoints, logits=logits)

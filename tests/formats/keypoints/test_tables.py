@@ -213,10 +213,20 @@ def test_fractions_become_pixels_but_other_small_numbers_do_not(tmp_path):
         (fractions * (2, 2, 1) - (1, 1, 0), "both sides of 0"),
         (fractions[..., [1, 0, 2]], "MoveNet"),
         (fractions[:, None, None], "MoveNet"),
+        ([{"keypoints": person} for person in fractions[..., [1, 0, 2]].tolist()], "MoveNet"),
         (fractions - (0, 0, 1.2), "3D"),
     ]:
         with pytest.raises(ValueError, match=message):
             load(tmp_path, values, skeleton="coco17")
+
+
+def test_someone_who_lies_down_is_read_where_the_axes_have_titles(tmp_path):
+    lying = (WALK / 1280)[..., [1, 0, 2]]
+    rows = [[frame, n, name, *lying[frame, n, :2], 0.9] for frame in range(12) for n, name in enumerate(NAMES)]
+    titles = ["frame", "keypoint_id", "keypoint_name", "x", "y", "conf"]
+    assert_places(load(tmp_path, lines([titles, *rows]))[0], lying * (*SIZE, 1))
+    titles[2] = "remark"
+    assert_places(load(tmp_path, lines([titles, *rows]), skeleton="coco17")[0], lying * (*SIZE, 1))
 
 
 def test_an_npz_gives_all_that_it_holds(tmp_path):
