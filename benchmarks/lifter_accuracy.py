@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
-from motion import CAMERA, place_before_camera
+from motion import CAMERA, body_joints, place_before_camera
 
 from hf_pose3d import get_skeleton
 from hf_pose3d.data import open_sequences
 from hf_pose3d.evaluation import mpjpe, pa_mpjpe
 from hf_pose3d.inference import Lifter
 
-COCO, BODY = get_skeleton("coco17"), get_skeleton("body")
+COCO = get_skeleton("coco17")
 LIMBS = COCO.joint_names[5:]
 OUTDOOR_INTRINSICS, OUTDOOR_FPS = (1684, 1672, 940, 560), 25
 NOISE = 0.025  # metres at the person, on each keypoint's x and y
@@ -37,15 +37,15 @@ def read_outdoor_clips(files: list[Path]) -> list[Clip]:
     ]
 
 
-def film_clips(data: str) -> list[Clip]:
+def project_clips(data: str) -> list[Clip]:
     """The first four seconds of each validation clip, as COCO's joints."""
     rng, options = np.random.default_rng(0), {"skeleton": "coco17", "intrinsics": CAMERA.intrinsics, "fps": 30}
-    rows = open_sequences(data)["validation"].with_format("numpy")["keypoints_3d"]
-    filmed = [place_before_camera(row.reshape(-1, len(BODY), 3)[:120], rng)[0][:, : len(COCO)] for row in rows]
-    return [Clip(CAMERA.project(points), points, points[..., 2].min(1) > 1, options) for points in filmed]
+    rows = open_sequences(data)["validation"].with_format("numpy")
+    projected = [place_before_camera(body_joints(row)[:120], rng)[0][:, : len(COCO)] for row in rows]
+    return [Clip(CAMERA.project(points), points, points[..., 2].min(1) > 1, options) for points in projected]
 
 
-def spoil(clip: Clip, rng: np.random.Generator) -> np.ndarray:
+def add_noise_and_gaps(clip: Clip, rng: np.random.Generator) -> np.ndarray:
     noise = rng.normal(0, NOISE, clip.pixels.shape) * clip.options["intrinsics"][0] / clip.points[..., 2:]
     ending = 1 / (GAP_SECONDS * clip.options["fps"])
     is_lost = rng.random(clip.pixels.shape[:2]) < GAP_SHARE
@@ -103,17 +103,17 @@ def measure_single_frames(lift: Any, clips: list[Clip]) -> None:
     measure("all joints in, those above the knees scored", lift, clips, scored=upper)
     measure("legs hidden, those above the knees scored", lift, clips, showing(is_above_knees), upper)
     measure("legs hidden, and scored", lift, clips, showing(is_above_knees))
-    measure("noisy and gappy", lift, clips, spoil)
-    measure("noisy and gappy, then smoothed", lift, clips, spoil, smooth=True)
+    measure("noisy and gappy", lift, clips, add_noise_and_gaps)
+    measure("noisy and gappy, then smoothed", lift, clips, add_noise_and_gaps, smooth=True)
 
 
 def measure_video(lift: Any, clips: list[Clip]) -> None:
     measure("clean", lift, clips)
     measure("clean, single frames", lift, clips, fps=None)
-    measure("noisy and gappy", lift, clips, spoil)
-    measure("noisy and gappy, then smoothed", lift, clips, spoil, smooth=True)
-    measure("noisy and gappy, causal", lift, clips, spoil, causal=True)
-    measure("noisy and gappy, every third frame", lift, clips, spoil, stride=3)
+    measure("noisy and gappy", lift, clips, add_noise_and_gaps)
+    measure("noisy and gappy, then smoothed", lift, clips, add_noise_and_gaps, smooth=True)
+    measure("noisy and gappy, causal", lift, clips, add_noise_and_gaps, causal=True)
+    measure("noisy and gappy, every third frame", lift, clips, add_noise_and_gaps, stride=3)
 
 
 if __name__ == "__main__":
@@ -125,7 +125,7 @@ if __name__ == "__main__":
     args = parser.parse_args()
     for name in args.model:
         lifter = Lifter.from_pretrained(name, runtime=args.runtime)
-        for source, read in ((args.mpi_inf_3dhp, read_outdoor_clips), (args.capture, film_clips)):
+        for source, read in ((args.mpi_inf_3dhp, read_outdoor_clips), (args.capture, project_clips)):
             if source:
                 print(f"{name} on {'MPI-INF-3DHP' if read is read_outdoor_clips else source}")
                 (measure_video if lifter.model.config.num_frames > 1 else measure_single_frames)(lifter, read(source))

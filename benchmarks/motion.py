@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 from hf_pose3d import Camera, Poses, get_skeleton
 from hf_pose3d.core import Source
 from hf_pose3d.data import open_sequences
+from hf_pose3d.data.schemas import skeleton_of
 from hf_pose3d.evaluation import mpjpe, velocity_error
 from hf_pose3d.inference import Lifter
 from hf_pose3d.motion import LiveSmoother, smooth, to_world, track
@@ -21,6 +22,11 @@ SCENE_FRAMES, PEOPLE = 120, 3
 JUMPS = ("02_04", "131_03", "131_04", "131_07", "131_08", "141_04", "141_05", "141_06")
 KICKS = ("135_04", "135_07_p1", "135_07_p2", "135_07_p3", "135_11_p1", "135_11_p2", "141_14")
 ANKLES = [BODY.index("left_ankle"), BODY.index("right_ankle")]
+
+
+def body_joints(row: dict[str, Any]) -> np.ndarray:
+    skeleton = skeleton_of(row)
+    return skeleton.convert(row["keypoints_3d"].reshape(-1, len(skeleton), 3), BODY)
 
 
 def place_before_camera(world: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -43,13 +49,14 @@ def measure_smoothing(lift: Any, clips: list[np.ndarray], rng: np.random.Generat
         points, heights = place_before_camera(clip, rng)
         raw, live, truth = detect(lift, points, rng), LiveSmoother(), points - BODY.origin(points)
         results = raw, smooth(raw), Poses.concatenate([live(raw[row]) for row in range(len(raw))])
-        for rows, poses in zip(figures.values(), results, strict=True):
+        for rows, result in zip(figures.values(), results, strict=True):
+            poses = result.to_skeleton(BODY)
             acceleration = velocity_error(np.diff(poses.keypoints_3d, axis=0), np.diff(truth, axis=0))
             root_acceleration = velocity_error(
                 *(np.diff(root, axis=0) for root in (poses.root[:, None], BODY.origin(points)))
             )
             rows.append([mpjpe(poses.keypoints_3d, truth), acceleration, root_acceleration])
-        floor_errors.append(np.abs(to_world(results[1])[..., 1] - heights).mean())
+        floor_errors.append(np.abs(to_world(results[1])[:, : len(BODY), 1] - heights).mean())
     for name, rows in figures.items():
         print(
             "{}: MPJPE {:.1f} mm; acceleration error {:.1f}, of the root {:.1f} mm a frame squared".format(
@@ -78,10 +85,8 @@ def measure_fast_motion(lift: Any, clips: dict[str, np.ndarray], rng: np.random.
             poses = smooth(detect(lift, place_before_camera(truth, rng)[0], rng))
             errors.append(100 * (signal(to_world(poses)).max() / signal(truth).max() - 1))
         sizes = np.abs(errors)
-        print(
-            f"{title}: off by {sizes.mean():.1f} % on average (median {np.median(sizes):.1f}, bias {np.mean(errors):+.1f}); "
-            f"{(sizes <= 10).sum()} of {len(sizes)} within 10 %"
-        )
+        spread = f"median {np.median(sizes):.1f}, bias {np.mean(errors):+.1f}"
+        print(f"{title}: off by {sizes.mean():.1f} % ({spread}); {(sizes <= 10).sum()} of {len(sizes)} within 10 %")
 
 
 def measure_tracking(lift: Any, clips: list[np.ndarray], rng: np.random.Generator, scenes: int) -> None:
@@ -116,7 +121,7 @@ if __name__ == "__main__":
     parser.add_argument("--measure", nargs="+", choices=measures, default=measures)
     args = parser.parse_args()
     rows = open_sequences(args.data)["validation"].with_format("numpy")
-    named = {str(row["name"]): row["keypoints_3d"].reshape(-1, len(BODY), 3) for row in rows}
+    named = {str(row["name"]): body_joints(row) for row in rows}
     captures = [clip[:SCENE_FRAMES] for clip in named.values() if len(clip) >= SCENE_FRAMES]
     lifter = Lifter.from_pretrained("dcgct-body")
     if "smoothing" in args.measure:

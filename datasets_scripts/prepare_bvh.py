@@ -179,7 +179,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--train", type=Path, required=True, help="a folder of .bvh files")
     parser.add_argument("--validation", type=Path, help="a folder of other performers' .bvh files")
-    parser.add_argument("--skeleton", choices=["body", "body_feet"], default="body")
+    parser.add_argument("--skeleton", choices=["body", "body_feet"], default="body_feet")
     parser.add_argument("--metres-per-unit", type=float, default=0.01)
     parser.add_argument("--up", choices=TO_Y_UP, help="the files' vertical axis: y, or z as Blender writes them")
     parser.add_argument("--output-dir", type=Path, required=True)

@@ -31,15 +31,15 @@ EVIDENCE = {
 }
 
 
-def add_model_labels(row: dict[str, Any], labeller: DepthLabeller) -> None:
-    """Give `keypoints_3d` and the extra joints to a row in the lifter's skeleton, in place."""
-    skeleton, camera = labeller.skeleton, Camera.for_image(row["image_size"], row["intrinsics"])
+def add_model_labels(row: dict[str, Any], skeleton: Skeleton, labeller: DepthLabeller) -> None:
+    """Give `keypoints_3d` and the extra joints to a row, in place."""
+    camera = Camera.for_image(row["image_size"], row["intrinsics"])
     people = [person for person in row["annotations"] if not person["iscrowd"] and not person["keypoints_3d"]]
     flagged = np.reshape([person["keypoints"] for person in people], (len(people), len(skeleton), 3))
     for person, joints, points in zip(
         people, flagged, labeller.points(seen_pixels(flagged), skeleton, camera), strict=True
     ):
-        if np.isnan(points).any():
+        if np.isnan(points).all():
             continue
         labelled = {name for name, flag in zip(skeleton.joint_names, joints[:, 2], strict=True) if flag > 0}
         for joint, (name, pixel) in enumerate(zip(skeleton.joint_names, camera.project(points), strict=True)):
@@ -76,7 +76,7 @@ def make_rows(
                 if points := person["keypoints_3d"]:
                     person["keypoints_3d"] = source.convert(np.reshape(points, (-1, 3)), target).ravel().tolist()
             if labeller:
-                add_model_labels(row, labeller)
+                add_model_labels(row, target, labeller)
             yield row
 
 
@@ -101,7 +101,7 @@ def main() -> None:
 
     labeller = DepthLabeller(args.lifter) if args.lifter else None
     train = read_files(args.train, args.train_images)
-    skeleton = labeller.skeleton if labeller else get_skeleton(args.skeleton or train[0][0])
+    skeleton = labeller.skeleton_for(train[0][0]) if labeller else get_skeleton(args.skeleton or train[0][0])
     splits = {"train": make_rows(train, skeleton, labeller)}
     if args.validation:
         splits["validation"] = make_rows(read_files(args.validation, args.validation_images), skeleton, None)

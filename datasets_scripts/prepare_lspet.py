@@ -11,7 +11,7 @@ import numpy as np
 from prepare_coco import make_rows
 from scipy.io import loadmat
 
-from hf_pose3d.core import Skeleton
+from hf_pose3d.core import Skeleton, get_skeleton
 from hf_pose3d.core.errors import user_errors
 from hf_pose3d.data.depth_labels import DepthLabeller
 from hf_pose3d.data.preparing import expecting_layout, prepare_dataset
@@ -75,10 +75,9 @@ def main() -> None:
     args = parser.parse_args()
 
     labeller = DepthLabeller(args.lifter)
-    files = [(labeller.skeleton, read_lspet(args.root, labeller.skeleton))]
-    prepare_dataset(
-        args.output_dir, IMAGES, labeller.skeleton, {"train": make_rows(files, labeller.skeleton, labeller)}
-    )
+    skeleton = labeller.skeleton_for(get_skeleton("body"))
+    files = [(skeleton, read_lspet(args.root, skeleton))]
+    prepare_dataset(args.output_dir, IMAGES, skeleton, {"train": make_rows(files, skeleton, labeller)})
 
 
 if __name__ == "__main__":

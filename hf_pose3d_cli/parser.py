@@ -47,6 +47,7 @@ def _predict(parser: Parser) -> None:
     video.add_argument("--start", type=float, metavar="SECONDS")
     video.add_argument("--end", type=float, metavar="SECONDS")
     video.add_argument("--stride", type=int, metavar="N", help="look at every Nth frame")
+    video.add_argument("--track-crops", action="store_true", help="look mostly where people last were, which is faster")
     video.add_argument("--batch-size", type=int, metavar="N", help="frames in a pass of the model, for a GPU")
     top_down = parser.add_argument_group("lifting the output of a 2D pose model")
     top_down.add_argument("--keypoint-model", metavar="NAME", help="such as usyd-community/vitpose-base-simple")

@@ -81,8 +81,9 @@ def _check_arguments(args: argparse.Namespace, inputs: list[str], options: Estim
         raise ValueError("Name a photo, a folder or a video, or try --example.")
     if any(map(is_video, inputs)) and len(inputs) > 1:
         raise ValueError("Give one video at a time, with no photos.")
-    if not is_video(name_of(inputs[0])) and (options.tracks or options.has_span or options.batch_size):
-        raise ValueError("--track, --start, --end, --stride and --batch-size are for a video.")
+    is_for_video = options.tracks or options.has_span or options.batch_size or options.track_crops
+    if is_for_video and not is_video(name_of(inputs[0])):
+        raise ValueError("--track, --track-crops, --start, --end, --stride and --batch-size are for a video.")
     if (args.boxes or args.detector) and not args.keypoint_model:
         raise ValueError("--box and --detector go with --keypoint-model.")
     if args.keypoint_model and args.runtime != "torch":

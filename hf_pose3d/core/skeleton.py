@@ -83,6 +83,11 @@ class Skeleton:
         return [name.removeprefix("left_").removeprefix("right_") for name in self.joint_names]
 
     @property
+    def is_on_foot(self) -> np.ndarray:
+        """(J,) true for the toes and heels, which many datasets and detectors lack."""
+        return np.isin(self.part_names, ["big_toe", "small_toe", "heel"])
+
+    @property
     def root(self) -> int:
         return self.parents.index(-1)
 

@@ -18,6 +18,8 @@ _MISFIT_FRAMES = 0.1  # detectors fail now and then, so a clip may have this sha
 def check_dataset(dataset: Dataset) -> None:
     has_images = "image" in dataset.column_names
     rows = dataset.remove_columns("image") if has_images else dataset.with_format("numpy")
+    if has_images and len(rows) and not any(rows["annotations"]):
+        return  # photos of nobody, which teach a model what is not a person
     if not sum((check_image if has_images else check_clip)(row, skeleton_of(row))[0] for row in rows):
         cause = ": every person is a box or a crowd" if has_images else " in both 2D and 3D"
         raise ValueError(f"No joint is labelled{cause}.")

@@ -21,13 +21,20 @@ class DepthLabeller:
         names = set(skeleton.joint_names)
         return names <= set(self.skeleton.joint_names) or names >= set(get_skeleton("coco17").joint_names[5:])
 
+    def skeleton_for(self, source: Skeleton) -> Skeleton:
+        """The joints that a dataset has once it is labelled."""
+        is_without_feet = self.skeleton == get_skeleton("body_feet") and not source.is_on_foot.any()
+        return get_skeleton("body") if is_without_feet else self.skeleton
+
     def points(self, pixels: np.ndarray, skeleton: Skeleton, camera: Camera) -> np.ndarray:
         """(N, J, 3) camera-frame joints that project onto the given (N, J, 2) pixels, and fill in the NaN ones.
 
-        Joints that the lifter does not know, and people with too few joints, are NaN.
+        Joints that the lifter does not know, and people with too few joints, are NaN. So are feet without a pixel,
+        since a guess would unteach a model that can see them.
         """
         poses = self.lift(pixels, skeleton=skeleton, intrinsics=camera, check=False)
         points = camera.back_project(poses.keypoints_2d, poses.keypoints_3d[..., 2] + poses.root[:, 2:])
+        points[(poses.keypoint_scores == 0) & self.skeleton.is_on_foot] = np.nan
         points[(poses.keypoint_scores > 0).sum(1) < MIN_JOINTS_TO_LIFT] = np.nan
         return self.skeleton.convert(points, skeleton)
 

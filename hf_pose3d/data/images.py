@@ -46,7 +46,12 @@ class ImageSamples(Samples):
             datasets = [_with_crowds_repeated(dataset, augmentation.crowd_visits) for dataset in datasets]
         self.dataset, self.sizes = concatenate_datasets(datasets), [len(dataset) for dataset in datasets]
         self.skeleton = get_skeleton(processor.skeleton)
+        if augmentation and not self.skeleton.mirror_pairs:
+            # Numbered joints may have sides all the same, which a mirror image would teach the wrong way round.
+            self.augmentation = replace(augmentation, flip=0)
         self.is_labelled = np.array([_ever_labelled(dataset, self.skeleton) for dataset in datasets])
+        if not self.is_labelled.any():
+            raise ValueError("No joint of the model is labelled. Photos of nobody need others of people beside them.")
         labeller = DepthLabeller(depth_labeller) if depth_labeller else None
         self.labeller = labeller if labeller and labeller.suits(self.skeleton) else None
 
@@ -119,8 +124,8 @@ class ImageSamples(Samples):
         image, people = self.read(row)
         # Nothing is known of a joint that a dataset lists but never labels, nor of a bare ankle's toe and heel.
         visibility = np.where(self.is_labelled[self._dataset_of(index)], people.visibility, np.nan)
-        on_foot = np.isin(self.skeleton.part_names, ["big_toe", "small_toe", "heel"])
-        visibility[on_foot & (visibility == 0) & (visibility[:, self.skeleton.parents] > 0)] = np.nan
+        is_bare = (visibility == 0) & (visibility[:, self.skeleton.parents] > 0)
+        visibility[is_bare & self.skeleton.is_on_foot] = np.nan
         people = replace(people, visibility=visibility)
 
         size = self.processor.input_size(image.size)

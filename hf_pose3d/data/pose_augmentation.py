@@ -8,6 +8,8 @@ from huggingface_hub.dataclasses import strict
 from scipy.spatial.transform import Rotation
 
 from ..core import Skeleton, get_skeleton
+from ..motion.body import bones_of
+from .pose_variation import seated, turned, with_other_arms
 
 _SHORT_KINDS = (0.5, 0.2, 0.2, 0.1)  # live, cut short, of a low rate, a single frame
 _NOISE_FIELDS = ["flip", "low_pose_repeats", "unusual_pose_repeats", "focal_error", "pixel_noise", "joint_dropout"]
@@ -24,12 +26,18 @@ class PoseAugmentation:
     Attributes:
         flip: The chance of a mirror image.
         bone_scales: A range of factors on the bone that ends at each joint.
+        input_bone_scales: For one of the `input_skeletons`, ranges that replace some of those. Each dataset has its
+            own idea of where a hip is, and the model can tell the datasets apart by the joints that they have.
+        bone_turns: A deviation in degrees by which the bone that ends at each joint turns, with all beyond it.
+        other_arms: The chance of the arms of another frame.
+        seated: The chance that the legs are bent to sit.
         straightening: The chance that the bone that ends at each joint turns most of the way into line with its
             parent. Retargeted capture seldom has a quite straight limb, and real people often do.
         joint_shifts: A range of metres by which a joint alone slides along its bone: datasets disagree on its place.
         joint_jitter: Deviation of each joint, in metres.
         loose_joints: Larger deviations, for joints that no landmark of the body pins down.
-        lean: Deviation of the camera's roll and extra pitch in one sample of ten, for people who lean or lie.
+        lean: Deviation of the camera's roll and extra pitch for people who lean or lie.
+        lean_chance: The share of the samples to which that applies.
         low_pose_repeats: Extra visits per epoch to frames with the pelvis under 0.6 m above the lowest joint.
         unusual_pose_repeats: Extra visits to the sixth of the frames whose joints are at the least usual heights.
         pitch: Mean and deviation of the camera's downward tilt, in degrees.
@@ -40,7 +48,7 @@ class PoseAugmentation:
         input_skeletons: The chance of seeing only the joints of a named skeleton.
         joint_dropout: The chance of losing some joints at random.
         truncation: The chance of losing all joints beyond a line, mostly the lower ones.
-        hidden_legs: The chance of losing the knees and ankles wherever they are, as behind a table.
+        hidden_legs: The chance of losing the knees and all below them wherever they are, as behind a table.
         speed: Deviation of the log of the playback speed. This and the next two need a model with a `frame_rate`.
         gaps: The chance that joints, or the whole person, are lost for stretches of a window.
         short_windows: The chance that a window lacks its future, as when live, or its ends, or most frames, as in
@@ -49,11 +57,16 @@ class PoseAugmentation:
 
     flip: float | int = 0.5
     bone_scales: dict[str, list[float | int]] = field(default_factory=dict)
+    input_bone_scales: dict[str, dict[str, list[float | int]]] = field(default_factory=dict)
+    bone_turns: dict[str, float | int] = field(default_factory=dict)
+    other_arms: float | int = 0.0
+    seated: float | int = 0.0
     straightening: dict[str, float | int] = field(default_factory=dict)
     joint_shifts: dict[str, list[float | int]] = field(default_factory=dict)
     joint_jitter: float | int = 0.0
     loose_joints: dict[str, float | int] = field(default_factory=dict)
     lean: float | int = 0.0
+    lean_chance: float | int = 0.1
     low_pose_repeats: int = 0
     unusual_pose_repeats: int = 0
     pitch: list[float | int] = field(default_factory=lambda: [5, 13])
@@ -70,12 +83,9 @@ class PoseAugmentation:
     short_windows: float | int = 0.0
 
     def validate_ranges(self) -> None:
-        for name, pair in {
-            "pitch": self.pitch,
-            "distance": self.distance,
-            **self.bone_scales,
-            **self.joint_shifts,
-        }.items():
+        camera = {"pitch": self.pitch, "distance": self.distance}
+        sections = camera, self.bone_scales, self.joint_shifts, *self.input_bone_scales.values()
+        for name, pair in (item for section in sections for item in section.items()):
             if len(pair) != 2:
                 raise ValueError(f"{name} needs two numbers, got {pair}.")
         for name, value in vars(self).items():
@@ -83,6 +93,8 @@ class PoseAugmentation:
                 raise ValueError(f"{name} must not be negative.")
         for name in self.input_skeletons:
             get_skeleton(name)
+        if unused := self.input_bone_scales.keys() - self.input_skeletons.keys():
+            raise ValueError(f"input_bone_scales names {min(unused)}, which is not one of the input_skeletons.")
         if min(self.distance) <= 0 or sum(self.input_skeletons.values()) > 1 + 1e-9:
             raise ValueError("distance must be positive, and the chances of input_skeletons add up to at most 1.")
 
@@ -93,9 +105,29 @@ class PoseAugmentation:
     def vary_speed(self, rates: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return rates * np.exp(rng.normal(0, self.speed, len(rates))) if self.speed else rates
 
-    def vary_body(self, points: np.ndarray, skeleton: Skeleton, rng: np.random.Generator) -> np.ndarray:
-        count = len(points)
+    def draw_inputs(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """The name of each sample's input skeleton, or an empty one for all joints."""
+        chances = list(self.input_skeletons.values())
+        if not chances:
+            return np.full(count, "")
+        return rng.choice([*self.input_skeletons, ""], count, p=[*chances, max(0, 1 - sum(chances))])
+
+    def vary_pose(self, bones: np.ndarray, skeleton: Skeleton, rng: np.random.Generator) -> np.ndarray:
+        if self.other_arms and (chosen := rng.random(len(bones)) < self.other_arms).any():
+            bones[chosen] = with_other_arms(bones[chosen], skeleton)
+        if self.seated and (chosen := rng.random(len(bones)) < self.seated).any():
+            bones[chosen] = seated(bones[chosen], skeleton, rng)
+        return turned(bones, skeleton, self.bone_turns, rng) if self.bone_turns else bones
+
+    def vary_body(
+        self, points: np.ndarray, skeleton: Skeleton, inputs: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        count, bones = len(points), self.vary_pose(bones_of(points, skeleton), skeleton, rng)
         scales = {part: rng.uniform(low, high, (count, 1, 1)) for part, (low, high) in self.bone_scales.items()}
+        for name, ranges in self.input_bone_scales.items():
+            for part, (low, high) in ranges.items():
+                own = rng.uniform(low, high, (count, 1, 1))
+                scales[part] = np.where(inputs[:, None, None] == name, own, scales.get(part, 1))
         shifts = {part: rng.uniform(low, high, (count, 1, 1)) for part, (low, high) in self.joint_shifts.items()}
         pulls = {
             part: rng.uniform(0.4, 1, (count, 1, 1)) * (rng.random((count, 1, 1)) < chance)
@@ -104,9 +136,9 @@ class PoseAugmentation:
         varied, slides = points.copy(), np.zeros_like(points)
         for parent, child in skeleton.bones:
             part = skeleton.part_names[child]
-            bone = points[:, :, child] - points[:, :, parent]
+            bone = bones[:, :, child]
             if part in pulls:
-                bone = _turned_towards(bone, points[:, :, parent] - points[:, :, skeleton.parents[parent]], pulls[part])
+                bone = _turned_towards(bone, bones[:, :, parent], pulls[part])
             varied[:, :, child] = varied[:, :, parent] + bone * scales.get(part, 1)
             slides[:, :, child] = shifts.get(part, 0) * bone / _length(bone)
         # Some datasets' joints are cleaner than others'.
@@ -117,7 +149,7 @@ class PoseAugmentation:
     def to_random_camera(self, points: np.ndarray, skeleton: Skeleton, rng: np.random.Generator) -> np.ndarray:
         """From a y-up world to the frame of a random camera that has the person in view."""
         count = len(points)
-        lean = self.lean * (rng.random(count) < 0.1)
+        lean = self.lean * (rng.random(count) < self.lean_chance)
         heading = rng.uniform(0, 360, count)
         pitch, roll = rng.normal(self.pitch[0], self.pitch[1] + lean / 2), rng.normal(0, self.roll + lean)
         # The half turn about x takes y from up to down.
@@ -127,7 +159,9 @@ class PoseAugmentation:
         centred = points - skeleton.origin(points[:, [points.shape[1] // 2]])
         return centred @ rotation[:, None].swapaxes(-1, -2) + position[:, None, None]
 
-    def detect(self, pixels: np.ndarray, skeleton: Skeleton, rng: np.random.Generator) -> np.ndarray:
+    def detect(
+        self, pixels: np.ndarray, skeleton: Skeleton, inputs: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
         """Add a detector's noise, and make the joints that it would not report NaN."""
         if not (self.pixel_noise or self.input_skeletons or self.joint_dropout or self.truncation or self.hidden_legs):
             return pixels
@@ -136,10 +170,9 @@ class PoseAugmentation:
         spread = np.sqrt(middle.var(1).sum(-1).filled(0))[:, None, None, None]
         noise = self.pixel_noise * rng.random((count, 1, 1, 1)) ** 3 * rng.standard_t(4, pixels.shape)
 
-        layouts = [np.isin(skeleton.joint_names, get_skeleton(name).joint_names) for name in self.input_skeletons]
-        chances = list(self.input_skeletons.values())
-        choices = rng.choice(len(layouts) + 1, count, p=[*chances, max(0, 1 - sum(chances))])
-        reported = np.array([*layouts, np.ones(joints, bool)])[choices]
+        reported = np.ones((count, joints), bool)
+        for name in self.input_skeletons:
+            reported[inputs == name] = np.isin(skeleton.joint_names, get_skeleton(name).joint_names)
 
         loss_rate = rng.uniform(0, 0.35, (count, 1)) * (rng.random((count, 1)) < self.joint_dropout)
         # Photos often show no face point, or those of one side.
@@ -153,7 +186,8 @@ class PoseAugmentation:
         edge = nearest + (farthest - nearest) * rng.uniform(0.22, 0.95, count)
         kept &= (along <= edge[:, None]) | (rng.random((count, 1)) >= self.truncation)
         if self.hidden_legs:
-            kept &= ~np.isin(skeleton.part_names, ["knee", "ankle"]) | (rng.random((count, 1)) >= self.hidden_legs)
+            is_low = np.isin(skeleton.part_names, ["knee", "ankle"]) | skeleton.is_on_foot
+            kept &= ~is_low | (rng.random((count, 1)) >= self.hidden_legs)
 
         enough = (reported & kept & np.isfinite(along)).sum(1, keepdims=True) >= 4
         seen = reported & (kept | ~enough)

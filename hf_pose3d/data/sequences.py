@@ -46,11 +46,11 @@ class SequenceSamples(Samples):
 
         is_capture = np.repeat(np.isnan(self.cameras[:, 0]), np.diff(self.clip_starts))
         origins = self.skeleton.origin(self.points)[:, 0]
-        is_low = is_capture & (origins[:, 1] - self.points[..., 1].min(1) < _LOW_PELVIS)
+        is_low = is_capture & (origins[:, 1] - np.fmin.reduce(self.points[..., 1], 1) < _LOW_PELVIS)
         is_usable = np.isfinite(origins).all(1) & (is_capture | np.isfinite(self.pixels).any((1, 2)))
         visits = is_usable + self.augmentation.low_pose_repeats * is_low
         if self.augmentation.unusual_pose_repeats and is_capture.any():
-            heights = self.points[is_capture, :, 1] - origins[is_capture, 1:2]
+            heights = self.points[is_capture][:, ~self.skeleton.is_on_foot, 1] - origins[is_capture, 1:2]
             novelty = np.abs(heights - np.median(heights, 0)).mean(1)
             visits[is_capture] += self.augmentation.unusual_pose_repeats * (novelty > np.quantile(novelty, 5 / 6))
         self.frames = np.repeat(np.arange(len(origins)), visits)
@@ -73,13 +73,14 @@ class SequenceSamples(Samples):
         windows = np.where(offsets == NO_FRAME, frames[:, None], starts[:, None] + offsets)
         points, pixels, cameras = self.points[windows], self.pixels[windows], self.cameras[clips]
 
+        inputs = augment.draw_inputs(len(frames), rng)
         if (is_capture := np.isnan(cameras[:, 0])).any():
-            bodies = augment.vary_body(points[is_capture], self.skeleton, rng)
+            bodies = augment.vary_body(points[is_capture], self.skeleton, inputs[is_capture], rng)
             in_view = augment.to_random_camera(bodies, self.skeleton, rng)
             points[is_capture], pixels[is_capture] = in_view, project(in_view, _VIRTUAL_CAMERA.intrinsics)
             cameras[is_capture] = [*_VIRTUAL_CAMERA.intrinsics, *_VIRTUAL_CAMERA.image_size]
         cameras[:, :2] *= np.exp(rng.normal(0, augment.focal_error, (len(frames), 1)))
-        pixels = augment.interrupt(augment.detect(pixels, self.skeleton, rng), rng)
+        pixels = augment.interrupt(augment.detect(pixels, self.skeleton, inputs, rng), rng)
         pixels[offsets == NO_FRAME] = np.nan
         return points[:, middle], pixels, cameras
 
@@ -100,8 +101,8 @@ class SequenceSamples(Samples):
         points = row["keypoints_3d"].reshape(-1, len(source), 3)
         if row["keypoints_2d"] is None:
             points = source.convert(points, self.skeleton, derive=True)
-            if np.isnan(points).any():
-                raise ValueError(f"Clip {row['name']} has no 2D, so it needs every joint of the model in every frame.")
+            if np.isnan(points[:, ~self.skeleton.is_on_foot]).any():
+                raise ValueError(f"Clip {row['name']} has no 2D, so it needs every joint but the feet in every frame.")
             return points, np.full_like(points[..., :2], np.nan), np.full(6, np.nan), fps
         camera = Camera.for_image(row["image_size"], row["intrinsics"])
         pixels = source.convert(

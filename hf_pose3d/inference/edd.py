@@ -1,7 +1,9 @@
 """Images to everyone's 3D pose with EDD: one pass, then crop refinement and the depth lifter."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +20,8 @@ from .lifter import Lifter
 from .loading import DEFAULT_LIFTER, DEFAULT_PHOTO_MODEL
 from .options import EstimationOptions, LiftingOptions, check_range
 from .runner import ModelRunner, Runtime
+from .track_crops import estimate_in_track_crops
+from .windows import without_repeats
 
 
 class EDDEstimator(ModelRunner, Estimator):
@@ -68,27 +72,52 @@ class EDDEstimator(ModelRunner, Estimator):
         return self.processor.input_size(image_size, options.size)
 
     def prepare(self, photos: Sequence[Photo], options: EstimationOptions) -> list[tuple[Sequence[Photo], Any]]:
+        if options.track_crops:
+            return [(photos, None)]  # what the model is to see depends on the frame before
         needs_padding = len({photo.image.size for photo in photos}) > 1
         batches = [[photo] for photo in photos] if needs_padding and isinstance(self.runner, OnnxRunner) else [photos]
-        first = photos[0].image
-        size = {"height": first.height, "width": first.width} if photos[0].decode_full else options.size
-        return [
-            (own, self.processor([photo.image for photo in own], size=size, return_tensors="pt")) for own in batches
-        ]
+        return [(own, self._inputs(own, options)) for own in batches]
 
     def estimate(self, prepared: list[tuple[Sequence[Photo], Any]], options: EstimationOptions) -> list[Poses]:
         results = []
         for photos, inputs in prepared:
-            candidates = self._candidates(inputs, [photo.camera for photo in photos])
-            results += [self._finish(*pair, options) for pair in zip(photos, candidates, strict=True)]
+            # Generators, since each frame's crops depend on the people of the last.
+            if options.track_crops:
+                candidates = (self._near_recent_people(photo, options) for photo in photos)
+            else:
+                first_passes = zip(photos, self._candidates(inputs, [photo.camera for photo in photos]), strict=True)
+                candidates = (self._refined(photo, poses, options) for photo, poses in first_passes)
+            results += [self._finish(photo, poses, options) for photo, poses in zip(photos, candidates, strict=True)]
         return results
+
+    def _inputs(self, photos: Sequence[Photo], options: EstimationOptions) -> Any:
+        first = photos[0].image
+        size = {"height": first.height, "width": first.width} if photos[0].decode_full else options.size
+        return self.processor([photo.image for photo in photos], size=size, return_tensors="pt")
+
+    def _refined(self, photo: Photo, poses: Poses, options: EstimationOptions) -> Poses:
+        if not self.crop_refinement or options.size:
+            return poses
+        scale = max(self.input_size(photo.camera.image_size, options)) / max(photo.camera.image_size)
+        wanted = photo.crops.worth_a_crop(poses, self.processor.resolve_threshold(options.threshold))
+        return refine_small_people(poses, photo.full_image, scale, self.crop_refinement, self._in_crop, wanted)
+
+    def _near_recent_people(self, photo: Photo, options: EstimationOptions) -> Poses:
+        """A search of the whole frame only adds people, so that everyone is seen in the same way in every frame."""
+
+        @cache
+        def search() -> Poses:
+            return self._refined(photo, self._candidates(self._inputs([photo], options), [photo.camera])[0], options)
+
+        known = [people for people in photo.crops.recent if len(people)]
+        if photo.crops.is_search or not known:
+            known.append(search()[search().scores > self.processor.resolve_threshold(options.threshold)])
+        most_pixels = math.prod(self.input_size(photo.camera.image_size, options))
+        poses = estimate_in_track_crops(without_repeats(known), photo, most_pixels, self._in_canvas)
+        return search() if poses is None else poses
 
     def _finish(self, photo: Photo, poses: Poses, options: EstimationOptions) -> Poses:
         threshold, camera = self.processor.resolve_threshold(options.threshold), photo.camera
-        if self.crop_refinement and not options.size:
-            scale = max(self.input_size(camera.image_size, options)) / max(camera.image_size)
-            wanted = photo.crops.worth_a_crop(poses, threshold)
-            poses = refine_small_people(poses, photo.full_image, scale, self.crop_refinement, self._in_crop, wanted)
         poses = replace(
             poses[poses.scores > threshold][: self.processor.max_people], sources=(Source(photo.name, camera),)
         )
@@ -107,24 +136,35 @@ class EDDEstimator(ModelRunner, Estimator):
         layout = LiftingOptions(skeleton=poses.skeleton, intrinsics=poses.camera)
         lifted = self.depth_lifter.lift_rows(poses.keypoints_2d, layout)
         shifts = lifted.skeleton.convert(_depths(lifted)[..., None], poses.skeleton)[..., 0] - _depths(poses)
-        # A joint that the lifter lacks, such as a toe, moves with its parent.
+        # A joint that the lifter lacks, such as a finger, moves with its parent.
         for parent, child in poses.skeleton.bones:
             np.copyto(shifts[:, child], shifts[:, parent], where=np.isnan(shifts[:, child]))
         return _on_rays(poses, _depths(poses) + share * shifts)
 
     def _can_lift(self) -> bool:
-        """Whether the skeleton has all of the depth lifter's joints. The bundled lifter is loaded if none was named."""
+        """Whether the skeleton has the depth lifter's joints, but for the feet. By default that is the bundled one."""
         lifter = self.depth_lifter or Lifter.load(DEFAULT_LIFTER, "cpu")
-        if is_suitable := set(lifter.skeleton.joint_names) <= set(self.skeleton.joint_names):
+        is_known = np.isin(lifter.skeleton.joint_names, self.skeleton.joint_names)
+        if is_suitable := bool((is_known | lifter.skeleton.is_on_foot).all()):
             self.depth_lifter = lifter
         return is_suitable
 
-    @torch.inference_mode()
     def _candidates(self, inputs: Any, cameras: Sequence[Camera]) -> list[Poses]:
         """Every pose that the model offers, however faint."""
-        outputs = self.runner(**inputs.to(self.model.device))
+        return self._decoded(self._outputs(inputs), cameras)
+
+    @torch.inference_mode()
+    def _outputs(self, inputs: Any) -> Any:
+        return self.runner(**inputs.to(self.model.device))
+
+    def _decoded(self, outputs: Any, cameras: Sequence[Camera]) -> list[Poses]:
         sizes, intrinsics = [(own.height, own.width) for own in cameras], [own.intrinsics for own in cameras]
         return self.processor.post_process_pose_estimation(outputs, sizes, 0, intrinsics)
+
+    def _in_canvas(self, canvas: Image.Image, cameras: Sequence[Camera]) -> list[Poses]:
+        size = {"height": canvas.height, "width": canvas.width}
+        outputs = self._outputs(self.processor(canvas, size=size, return_tensors="pt"))
+        return [self._decoded(outputs, [camera])[0] for camera in cameras]
 
     def _in_crop(self, crop: Image.Image, scale: float, intrinsics: np.ndarray) -> Poses:
         inputs = self.processor(crop, size={"longest_edge": round(scale * max(crop.size))}, return_tensors="pt")

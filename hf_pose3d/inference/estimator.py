@@ -52,6 +52,8 @@ class Estimator(ABC):
             return estimate_video(self, images, options)
         if options.has_span:
             raise ValueError("start, end and stride are for a video file.")
+        if options.track_crops and options.fps is None:
+            raise ValueError("track_crops is for a video file, or for live frames with an fps.")
         is_list = isinstance(images, list | tuple) or getattr(images, "ndim", 0) == 4
         is_stream = isinstance(images, Iterable | Dataset) and not _is_one_photo(images)
         if options.fps is not None:

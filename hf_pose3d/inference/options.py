@@ -81,6 +81,8 @@ class EstimationOptions(_ModelOptions):
         start: The second of a video at which to begin.
         end: The second at which to stop.
         stride: Every which frame of a video to look at.
+        track_crops: Whether a video's people are estimated in crops round where they last were, and the whole frame
+            is searched only three times a second. It is faster for a few people.
         fps: Makes the images live frames at this rate, and the result an iterator of each one's tracked people.
         batch_size: Images or frames in a pass of the model.
         num_workers: Threads that read and resize a list of photos; by default up to four.
@@ -93,6 +95,7 @@ class EstimationOptions(_ModelOptions):
     start: float = 0
     end: float | None = None
     stride: int = 1
+    track_crops: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -55,8 +55,8 @@ class TopDownPose3D(Estimator):
         return self.lifter.skeleton
 
     def check_options(self, options: EstimationOptions) -> None:
-        if options.size or options.lifted_share is not None:
-            raise ValueError("size and lifted_share are for EDD, and do not go with a keypoint model.")
+        if options.size or options.track_crops or options.lifted_share is not None:
+            raise ValueError("size, track_crops and lifted_share are for EDD, and do not go with a keypoint model.")
 
     def estimate(self, prepared: Sequence[Photo], options: EstimationOptions) -> list[Poses]:
         return [self._estimate_photo(photo, options) for photo in prepared]

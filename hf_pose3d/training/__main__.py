@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import datasets
@@ -10,6 +11,7 @@ import transformers
 from ..core.errors import user_errors
 from .loop import train
 from .recipe import load_recipe, parse_yaml
+from .run_folder import load_state
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -20,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         allow_abbrev=False,
         argument_default=argparse.SUPPRESS,
     )
-    parser.add_argument("--recipe", required=True, help="a bundled recipe's name, or a YAML file")
+    parser.add_argument("--recipe", required=True, help="a bundled name, a YAML file or a run's training_state.pt")
     parser.add_argument("--output-dir", required=True)
     parser.add_argument("--model", help="a checkpoint to start from")
     parser.add_argument("--data", nargs="+", help="COCO .json or .npz files, prepared folders or Hub datasets")
@@ -42,7 +44,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     with user_errors():
         overrides = vars(known) | _read_overrides(rest)
         name, output_dir = overrides.pop("recipe"), overrides.pop("output_dir")
-        train(load_recipe(name, overrides), output_dir, exit_if_distributed=True)
+        source = load_state(Path(name))["recipe"] if name.endswith(".pt") else name
+        train(load_recipe(source, overrides), output_dir, exit_if_distributed=True)
 
 
 def _read_overrides(words: Sequence[str]) -> dict[str, Any]:

@@ -169,9 +169,12 @@ def parse_yaml(text: str) -> Any:
         raise ValueError(f"Invalid YAML: {' '.join(str(error).split())}") from error
 
 
-def load_recipe(name_or_path: str, overrides: Mapping[str, Any] | None = None) -> Recipe:
-    """A bundled recipe or a YAML file. An override's key may reach into a section, as in `config.hidden_size`."""
-    values = _read_fields(name_or_path)
+def load_recipe(source: str | Mapping[str, Any], overrides: Mapping[str, Any] | None = None) -> Recipe:
+    """From a bundled recipe's name, a YAML file or the fields themselves.
+
+    An override's key may reach into a section, as in `config.hidden_size`.
+    """
+    values = _read_fields(source) if isinstance(source, str) else dict(source)
     for key, value in (overrides or {}).items():
         section, _, name = key.partition(".")
         values[section] = _merged(values.get(section), {name: value}) if name else value

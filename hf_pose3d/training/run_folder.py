@@ -57,20 +57,14 @@ class RunFolder:
         """The state of this recipe's earlier run here, or None for a new folder. Another recipe's is refused."""
         if not self.state_path.exists():
             return None
-        try:
-            state = torch.load(self.state_path, map_location="cpu", weights_only=True)
-            version = state["format_version"]
-        except Exception as error:  # torch has no one error for a damaged file
-            raise OSError(
-                f"{self.state_path} is damaged or cut short, so the run cannot resume. "
-                f"Restore a copy, or go on from its weights with --model {self.path} and a new --output-dir."
-            ) from error
-        if version > FORMAT_VERSION:
-            raise ValueError(f"{self.path} was trained by a newer hf_pose3d. Upgrade the package.")
+        state = load_state(self.state_path)
         before, now = (_comparable(recipe) for recipe in (Recipe(**state["recipe"]), self.recipe))
         free = ADJUSTABLE_FIELDS | (DATA_FIELDS if "labels" in state else set())
         if changed := [name for name in now if name not in free and now[name] != before[name]]:
-            raise ValueError(f"{self.path} holds a run with another {', '.join(changed)}. Choose another --output-dir.")
+            raise ValueError(
+                f"{self.path} holds a run with another {', '.join(changed)}. "
+                f"Choose another --output-dir, or go on with that run by --recipe {self.state_path}."
+            )
         return state
 
     def require_same_labels(self, state: Mapping[str, Any], labels: Sequence[str]) -> None:
@@ -134,6 +128,22 @@ class RunFolder:
                 f"Could not write to {self.path}; is the disk full? ({error})\n"
                 "The last save is intact: make room, and run the same command again."
             ) from error
+
+
+def load_state(path: Path) -> dict[str, Any]:
+    try:
+        state = torch.load(path, map_location="cpu", weights_only=True)
+        version = state["format_version"]
+    except FileNotFoundError:
+        raise
+    except Exception as error:  # torch has no one error for a damaged file
+        raise OSError(
+            f"{path} is damaged or cut short, so the run cannot resume. "
+            f"Restore a copy, or go on from its weights with --model {path.parent} and a new --output-dir."
+        ) from error
+    if version > FORMAT_VERSION:
+        raise ValueError(f"{path.parent} was trained by a newer hf_pose3d. Upgrade the package.")
+    return state
 
 
 def _comparable(recipe: Recipe) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
-from helpers import BODY, random_people, scene, write_coco, write_joint_pairs, write_motion_dataset
+from helpers import BODY, random_people, scene, walking, write_coco, write_joint_pairs, write_motion_dataset
 from PIL import Image
+from scipy.spatial.transform import Rotation
 
 from hf_pose3d import Camera, DCGCTConfig, DCGCTModel, EDDImageProcessor, get_skeleton
 from hf_pose3d.core.camera import fit_root
@@ -16,6 +17,8 @@ from hf_pose3d.data import (
 from hf_pose3d.data.batches import Samples, StepBatches, batch_shares
 from hf_pose3d.data.canvases import Look, Tile, pack, paint
 from hf_pose3d.data.schemas import IMAGES, rows_to_dataset
+from hf_pose3d.motion.body import bones_of
+from hf_pose3d.motion.segments import unit
 
 
 def lifter(**fields):
@@ -70,11 +73,65 @@ def test_windows_stay_within_their_clip(tmp_path, rng, fps, rows):
 
 def test_straightening_opens_the_elbow_and_keeps_the_bones(rng):
     points = random_people(50, rng)[:, None]
-    varied = PoseAugmentation(straightening={"wrist": 1}).vary_body(points, BODY, rng)
+    varied = PoseAugmentation(straightening={"wrist": 1}).vary_body(points, BODY, np.full(len(points), ""), rng)
     arm = [BODY.index(f"left_{part}") for part in ("shoulder", "elbow", "wrist")]
     before, after = (np.diff(own[:, 0, arm], axis=1) for own in (points, varied))
     np.testing.assert_allclose(np.linalg.norm(after, axis=-1), np.linalg.norm(before, axis=-1), atol=1e-6)
     assert (after.prod(1).sum(-1) > before.prod(1).sum(-1)).all()
+
+
+def bones_after(augmentation, points, rng, inputs=""):
+    varied = augmentation.vary_body(points, BODY, np.resize(inputs, len(points)), rng)
+    return [
+        dict(zip(BODY.joint_names, bones_of(own[:, 0], BODY).swapaxes(0, 1), strict=True)) for own in (points, varied)
+    ]
+
+
+def test_an_input_skeleton_has_proportions_of_its_own(rng):
+    augmentation = PoseAugmentation(
+        bone_scales={"knee": [1.1, 1.1]},
+        input_bone_scales={"mupots17": {"knee": [1.3, 1.3]}},
+        input_skeletons={"mupots17": 0.5},
+    )
+    points = random_people(4, rng)[:, None]
+    before, after = bones_after(augmentation, points, rng, ["mupots17", ""])
+    np.testing.assert_allclose(after["left_knee"], before["left_knee"] * [[1.3], [1.1], [1.3], [1.1]], atol=1e-5)
+    pixels = augmentation.detect(points[..., :2], BODY, np.array(["mupots17", ""] * 2), rng)
+    assert np.isnan(pixels[:, 0, BODY.index("nose"), 0]).tolist() == [True, False] * 2
+
+
+def test_seated_thighs_point_ahead_and_shins_down(rng):
+    upright = walking(200)[:, None] * (1, -1, -1)
+    before, after = bones_after(PoseAugmentation(seated=1), upright, rng)
+    ahead = np.cross(before["left_hip"] - before["right_hip"], (0, 1, 0))
+    assert np.median(np.vecdot(unit(after["right_knee"]), unit(ahead))) > 0.9
+    assert np.median(unit(after["right_ankle"])[:, 1]) < -0.75
+    np.testing.assert_allclose(*(np.linalg.norm(own["left_knee"], axis=1) for own in (before, after)), atol=1e-5)
+
+
+def test_borrowed_arms_turn_with_the_chest(rng):
+    person = random_people(1, rng)[:, None]
+    same_pose = np.concatenate([person, person @ Rotation.random(rng=rng).as_matrix()])
+    before, after = bones_after(PoseAugmentation(other_arms=1), same_pose, rng)
+    np.testing.assert_allclose(after["left_wrist"], before["left_wrist"], atol=1e-5)
+    same_pose[1, 0, BODY.index("left_wrist")] += 0.1
+    _, after = bones_after(PoseAugmentation(other_arms=1), same_pose, rng)
+    assert np.abs(after["left_wrist"][0] - before["left_wrist"][0]).max() > 0.05
+
+
+def test_a_turned_bone_takes_along_what_hangs_on_it(rng):
+    before, after = bones_after(PoseAugmentation(bone_turns={"elbow": 30}), random_people(9, rng)[:, None], rng)
+    assert np.abs(after["left_elbow"] - before["left_elbow"]).max() > 0.05
+    np.testing.assert_allclose(*(np.vecdot(own["left_elbow"], own["left_wrist"]) for own in (before, after)), atol=1e-5)
+    np.testing.assert_allclose(after["left_knee"], before["left_knee"], atol=1e-5)
+
+
+def test_capture_without_feet_trains_a_lifter_with_them(tmp_path, rng):
+    model, augmentation = lifter().with_skeleton("body_feet"), PoseAugmentation(seated=0.5, unusual_pose_repeats=1)
+    samples = SequenceSamples([open_sequences(write_motion_dataset(tmp_path))["train"]], model, augmentation)
+    batch = samples.build(np.arange(20), rng)
+    assert batch["labels"][:, 21:].isnan().all() and not batch["joint_mask"][:, 21:].any()
+    assert batch["labels"][:, :21].isfinite().all() and model(**batch).loss.isfinite()
 
 
 def test_interrupted_windows_are_of_every_kind_and_keep_a_pose(rng):

@@ -74,6 +74,13 @@ def test_another_recipe_is_refused():
     assert contents("run") == before
 
 
+def test_a_run_goes_on_by_its_own_recipe_when_the_named_one_has_changed():
+    train("--learning-rate 0.003 --max-steps 3", run="unbroken")
+    train("--learning-rate 0.003")
+    main(["--recipe", "run/training_state.pt", "--output-dir", "run", "--max-steps", "3"])
+    assert same_weights("run", "unbroken")
+
+
 def test_a_card_follows_the_run_until_someone_edits_it(capsys):
     card = Path("run/README.md")
     train()

@@ -12,7 +12,7 @@ from transformers.utils import can_return_tuple
 
 from ...core import SkeletonLike, get_skeleton
 from ..joint_transfer import JointAxis, transfer_joints
-from ..mixins import ModelCheckpointMixin
+from ..mixins import ModelCheckpointMixin, Origin
 from .configuration_edd import EDDConfig
 from .decoders import EDDJointDecoder, EDDPoseLayer
 from .encoder import EDDEncoder, EDDHeatmapBranch
@@ -146,6 +146,7 @@ class EDDForPose3D(EDDPreTrainedModel):
         config_fields = {"patch_pyramid": is_plain_transformer(backbone.config)} | config_fields
         model = cls(EDDConfig(backbone_config=backbone.config, **config_fields))
         model.model.encoder.backbone.load_state_dict(backbone.state_dict())
+        model.origin = Origin.read(name_or_path).changed()
         return model
 
     def with_backbone(self, name_or_path: str) -> Self:

@@ -1,7 +1,7 @@
 # The bundled lifter. Data: the CMU motion capture, through datasets_scripts/prepare_bvh.py.
 model_type: dcgct
 config:
-  skeleton: body
+  skeleton: body_feet
   hidden_size: 80
   num_attention_heads: 4
   camera_rays: true
@@ -11,33 +11,51 @@ config:
   graph_dropout: 0
   drop_path: [0, 0]
 augmentation:
-  # Wide enough for the places where COCO, Human3.6M and MPI-INF-3DHP put the same joint.
+  # Wide enough for many builds, and for the places where datasets and detectors put the same joint.
   bone_scales:
-    hip: [1.0, 1.55]
-    knee: [0.98, 1.18]
-    ankle: [0.94, 1.12]
-    spine: [0.8, 1.1]
-    neck: [0.76, 1.04]
-    shoulder: [0.76, 1.08]
-    elbow: [0.92, 1.16]
-    wrist: [0.95, 1.15]
+    hip: [0.95, 1.6]
+    knee: [0.94, 1.2]
+    ankle: [0.89, 1.11]
+    big_toe: [0.8, 1.2]
+    heel: [0.65, 1.3]
+    spine: [0.8, 1.12]
+    neck: [0.74, 1.06]
+    shoulder: [0.7, 1.08]
+    elbow: [0.92, 1.2]
+    wrist: [0.94, 1.17]
     nose: [0.85, 1.1]
     head_top: [0.88, 1.08]
+  input_bone_scales:
+    # MPI's markerless capture has high hips and narrow shoulders.
+    mupots17:
+      hip: [1.1, 1.7]
+      knee: [1.0, 1.27]
+      ankle: [0.85, 1.09]
+      neck: [0.68, 1.0]
+      shoulder: [0.62, 1.02]
+      elbow: [1.0, 1.24]
+  bone_turns: {spine: 5, neck: 5, shoulder: 4, elbow: 7, knee: 4, ankle: 2, big_toe: 6, heel: 6}
+  other_arms: 0.25
+  seated: 0.15
+  straightening: {wrist: 0.3, ankle: 0.1}
   joint_shifts:
     spine: [-0.01, 0.07]
-    neck: [-0.06, 0.04]
+    neck: [-0.06, 0.03]
     nose: [-0.03, 0.01]
     head_top: [-0.05, 0.02]
-  joint_jitter: 0.011
+  joint_jitter: 0.008
   loose_joints: {spine: 0.04, neck: 0.022, head_top: 0.025, nose: 0.015, hip: 0.015}
-  low_pose_repeats: 3
+  low_pose_repeats: 2
+  unusual_pose_repeats: 3
   lean: 35
+  lean_chance: 0.15
   distance: [1.7, 12]
   focal_error: 0.25
-  pixel_noise: 0.04
-  input_skeletons: {coco17: 0.4, h36m17: 0.15, mupots17: 0.15, body25: 0.05}
-  joint_dropout: 0.35
-  truncation: 0.2
+  pixel_noise: 0.05
+  input_skeletons: {coco17: 0.25, h36m17: 0.08, mupots17: 0.24, body: 0.04, body25: 0.06, halpe26: 0.07, body25b: 0.07, mediapipe33: 0.1}
+  joint_dropout: 0.45
+  truncation: 0.1
+  hidden_legs: 0.12
 optimizer: muon
 learning_rate: 3e-3
 weight_decay: 0.02
@@ -45,5 +63,5 @@ max_grad_norm: 1
 batch_size: 192
 max_steps: 6000
 warmup_steps: 100
-decay_fraction: 0.5833
+decay_fraction: 0.6
 mixed_precision: bf16

@@ -29,9 +29,9 @@ rate_factors:
   layer.0.: 0
   layer.1.: 0
   layer.2.: 0
-  layer.3.: 0.068
-  layer.4.: 0.08
-  layer.5.: 0.094
+  layer.3.: 0
+  layer.4.: 0
+  layer.5.: 0
   layer.6.: 0.11
   layer.7.: 0.13
   layer.8.: 0.15
@@ -42,6 +42,7 @@ rate_factors:
 weight_decay: 0.05
 max_grad_norm: 10
 batch_size: 24
+gradient_accumulation_steps: 3
 max_steps: 1000
 warmup_steps: 40
 decay_fraction: 1
