@@ -47,7 +47,8 @@ def _varied(turns: Turns, other: Turns, rng: np.random.Generator) -> Turns:
 
 def _seated_legs(pelvis: np.ndarray, rng: np.random.Generator) -> Turns:
     forwards = np.cross(pelvis[:, 0], [0, 1, 0])
-    heading, legs = Rotation.from_euler("y", np.arctan2(forwards[0], forwards[2])), {}
+    heading = Rotation.from_euler("y", np.arctan2(forwards[0], forwards[2]))
+    legs: Turns = {}
     for side, sign in (("l", 1), ("r", -1)):
         thigh = heading * Rotation.from_euler("xy", [-rng.normal(80, 12), sign * rng.normal(8, 12)], degrees=True)
         shin = thigh * Rotation.from_euler("x", np.clip(rng.normal(80, 25), 5, 130), degrees=True)

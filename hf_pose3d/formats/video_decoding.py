@@ -37,8 +37,9 @@ class Decoder:
             self._container = av.open(str(path.resolve()), container_options=_CONTAINERS)
         except av.FFmpegError as error:
             raise ValueError(f"{path} is not a readable video; an MP4 that was cut off has no index.") from error
-        self._stream: Any = self._container.streams.best("video")
-        if self._stream is None or self._stream.cctx is None:
+        stream: Any = self._container.streams.best("video")
+        self._stream = stream
+        if stream is None or stream.cctx is None:
             self.close()
             raise ValueError(f"{path} has no picture that can be decoded.")
         self._stream.cctx.options = {"max_pixels": str(MAX_PIXELS)}

@@ -8,6 +8,7 @@ from threading import Lock
 from typing import Any
 
 import av
+import av.filter
 import numpy as np
 from av.video.reformatter import VideoReformatter
 from PIL import Image
@@ -27,7 +28,7 @@ class Display:
         # A stored point (x, y) is shown at (x, y) @ matrix.
         matrix = np.frombuffer(bytes(side_data), np.int32).reshape(3, 3)[:2, :2] if side_data else np.eye(2)
         self._is_transposed = abs(int(matrix[0, 1])) > abs(int(matrix[0, 0]))
-        directions = np.diagonal(matrix[self._order])
+        directions = np.diagonal(matrix[::-1] if self._is_transposed else matrix)
         self._turns = [("transpose", "cclock_flip")] if self._is_transposed else []
         self._turns += [(flip, "") for flip, sign in zip(("hflip", "vflip"), directions, strict=True) if sign < 0]
         self.size = self._swapped((round(first.width * pixel_aspect) or 1, first.height))
@@ -48,13 +49,8 @@ class Display:
             graph.vpush(frame)
             return Image.fromarray(graph.vpull().to_ndarray())
 
-    @property
-    def _order(self) -> slice:
-        return slice(None, None, -1 if self._is_transposed else 1)
-
     def _swapped(self, size: tuple[int, int]) -> tuple[int, int]:
-        width, height = size[self._order]
-        return width, height
+        return (size[1], size[0]) if self._is_transposed else size
 
 
 class Thumbnails:
@@ -65,7 +61,8 @@ class Thumbnails:
 
     def __call__(self, frame: av.VideoFrame) -> np.ndarray:
         # Averaging a sample of the pixels is several times as fast as averaging them all.
-        sample = self._sample.reformat(frame, *[4 * THUMBNAIL] * 2, "gray", interpolation="POINT", threads=1)
+        side = 4 * THUMBNAIL
+        sample = self._sample.reformat(frame, side, side, "gray", interpolation="POINT", threads=1)
         return self._average.reformat(sample, THUMBNAIL, THUMBNAIL, interpolation="AREA", threads=1).to_ndarray()
 
 

@@ -23,7 +23,7 @@ _SAME_RATE = 0.05  # a share; webcams and rounded times stray this far from thei
 
 def lift_sequences(lifter: Lifter, sequences: Sequence[KeypointSequence], options: LiftingOptions, name: str) -> Poses:
     """The model's own output, tracked where it is a clip."""
-    options.check_image_sizes({sequence.image_size for sequence in sequences})
+    options.check_image_sizes({sequence.image_size for sequence in sequences if sequence.image_size})
     for sentence in dict.fromkeys(sentence for sequence in sequences for sentence in sequence.notes):
         note(sentence)
     if options.fps is None and any(sequence.is_sequence and sequence.times is None for sequence in sequences):
@@ -38,6 +38,7 @@ def lift_sequences(lifter: Lifter, sequences: Sequence[KeypointSequence], option
 
 
 def _lift_sequence(lifter: Lifter, sequence: KeypointSequence, options: LiftingOptions, name: str) -> Poses:
+    assert sequence.skeleton is not None
     given, known = sequence.skeleton.joint_names, lifter.skeleton.joint_names
     if len(set(given) & set(known)) < MIN_SEEN_JOINTS:
         raise ValueError(
@@ -68,6 +69,7 @@ def _lift_sequence(lifter: Lifter, sequence: KeypointSequence, options: LiftingO
 def _intrinsics_of(sequence: KeypointSequence, options: LiftingOptions, name: str) -> object:
     if sequence.intrinsics is None or options.intrinsics is None:
         return options.intrinsics if sequence.intrinsics is None else sequence.intrinsics
+    assert sequence.image_size is not None
     own, given = (Camera.for_image(sequence.image_size, each) for each in (sequence.intrinsics, options.intrinsics))
     if not np.allclose(own.intrinsics, given.intrinsics, rtol=0.01):
         listed = ",".join(f"{value:g}" for value in own.intrinsics)

@@ -174,7 +174,8 @@ def _check_file(sequences: Sequence[KeypointSequence], options: LiftingOptions, 
 
 
 def _as_rows(keypoints: Any) -> np.ndarray:
-    rows = np.asarray(list(keypoints) if isinstance(keypoints, Iterator | Dataset) else keypoints, np.float32)
+    is_stream = isinstance(keypoints, Iterator | Dataset)
+    rows = np.asarray(list(keypoints) if is_stream else keypoints, np.float32)
     if rows.ndim not in (2, 3) or rows.shape[-1] not in (2, 3):
         raise ValueError(
             f"keypoints must have shape (N, joints, 2), or (N, joints, 3) with confidences; got {rows.shape}."

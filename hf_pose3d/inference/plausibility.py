@@ -33,6 +33,7 @@ class Doubt:
 
 def find_doubt(keypoints: np.ndarray, sizes: np.ndarray, options: LiftingOptions, judge: Judge) -> Doubt | None:
     """The gravest doubt about (N, J, 2 or 3) keypoints in images of (N, 2) `sizes`."""
+    assert options.skeleton is not None
     rows, skeleton = _spread(len(keypoints), _MOST_POSES), get_skeleton(options.skeleton)
     is_confident = (keypoints[rows, :, 2:] >= options.min_confidence).all(-1, keepdims=True)
     pixels, sizes = np.where(is_confident, seen_pixels(keypoints[rows]), np.nan), sizes[rows]

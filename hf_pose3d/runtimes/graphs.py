@@ -108,8 +108,8 @@ class DCGCTGraph:
         poses = self.model.average_mirror_images(found[self.poses_name])
         if self.model.refinement is not None:
             poses = self.model.refinement(poses, found["rays"], None)
-        middle = (values[:, values.shape[1] // 2] for values in self._windows(pixels, confidences))
-        return self.processor.decode(poses, found.get("rotation"), *middle, intrinsics)
+        pixels, confidences = (values[:, values.shape[1] // 2] for values in self._windows(pixels, confidences))
+        return self.processor.decode(poses, found.get("rotation"), pixels, confidences, intrinsics)
 
     def _windows(self, pixels: Tensor, confidences: Tensor) -> tuple[Tensor, Tensor]:
         """As the pipeline reads them: with an axis of frames, and with NaN and 0 for a missing joint."""

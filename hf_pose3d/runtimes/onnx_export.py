@@ -109,7 +109,9 @@ def _trace(step: Step, example: Values, quantized_scopes: tuple[str, ...]) -> An
 def _chain(parts: list[Any]) -> Any:
     """One model, in which each part takes what earlier parts gave under the same name."""
     onnx = import_extra("onnx", "onnx")
-    nodes, weights, given, made = [], [], {}, {}
+    nodes, weights = [], []
+    given: dict[str, Any] = {}
+    made: dict[str, Any] = {}
     for index, part in enumerate(parts):
         # Each part names its sizes in its own way, so ONNX Runtime is left to infer the inner ones.
         del part.graph.value_info[:]

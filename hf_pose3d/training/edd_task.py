@@ -79,7 +79,7 @@ def _is_other_kind(backbone: str, model: EDDForPose3D) -> bool:
     """A later stage keeps the backbone that it has trained. timm's and DETR's are ResNets."""
     fields, _ = PreTrainedConfig.get_config_dict(backbone)
     kind = fields.get("model_type", "resnet").replace("detr", "resnet")
-    return kind != model.config.backbone_config.model_type
+    return kind != model.model.encoder.backbone.config.model_type
 
 
 def _predict(model: EDDForPose3D, samples: ImageSamples, image: Image.Image, intrinsics: Any) -> Poses:

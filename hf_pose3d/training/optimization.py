@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ..core.errors import note
 from ..models.kernels import Linear, has_fast_bf16
 from .recipe import Recipe
 
@@ -25,7 +26,7 @@ class _Muon(torch.optim.Muon):
         torch.optim.Optimizer.__init__(self, groups, torch.optim.Muon([torch.zeros(1, 1)]).defaults)
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: Any = None) -> Any:
         by_shape = defaultdict(list)
         for group in self.param_groups:
             for weight in (weight for weight in group["params"] if weight.grad is not None):
@@ -68,8 +69,12 @@ def rate_factor(name: str, recipe: Recipe) -> float:
 def build_optimizers(model: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
     """Freeze the parameters whose rate factor is 0, and share the others between Adam and, if asked for, Muon."""
     names = [name for name, _ in model.named_parameters()]
-    if unused := [part for part in recipe.rate_factors if not any(part in name for name in names)]:
-        raise ValueError(f"rate_factors names no parameter of the model: {', '.join(unused)}.")
+    unused = [part for part in recipe.rate_factors if not any(part in name for name in names)]
+    # One recipe serves backbones whose parts differ.
+    if mistakes := [part for part in unused if not part.startswith("backbone.")]:
+        raise ValueError(f"rate_factors names no parameter of the model: {', '.join(mistakes)}.")
+    if unused:
+        note(f"These rate_factors name no part of this backbone, and do nothing: {', '.join(unused)}.")
     kinds = (nn.Linear, Linear, nn.Conv2d) if recipe.muon_convolutions else (nn.Linear, Linear)
     weights: list[Any] = [module.weight for module in model.modules() if type(module) in kinds]
     matrices = {weight for weight in weights if min(len(weight), weight[0].numel()) >= _MUON_MIN_SIZE}

@@ -45,7 +45,8 @@ def read_export(path: str | PathLike[str]) -> tuple[Skeleton, Splits]:
     if files[0].suffix.lower() in (".yaml", ".yml"):
         with _reading(files[0]):
             return read_yolo(files[0], classes)
-    skeletons, splits = set(), defaultdict(list)
+    skeletons = set()
+    splits: dict[str, list[AnnotatedImage]] = defaultdict(list)
     for file in files:
         skeleton, images = _read_json(file, classes)
         splits[_split_of(file.relative_to(own)) if len(files) > 1 else "train"] += images

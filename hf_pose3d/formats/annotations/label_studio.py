@@ -28,7 +28,7 @@ def parse_label_studio(content: list[dict[str, Any]]) -> tuple[Skeleton, list[An
     """Tasks that were skipped or not yet labelled are left out, since they may well show people."""
     tasks = [(_image_path(task), _regions(results)) for task in content if (results := _results(task)) is not None]
     groups = [_group(regions, path) for path, regions in tasks]
-    labels_by_class = defaultdict(set)
+    labels_by_class: dict[Any, set[str]] = defaultdict(set)
     for box, points in (group for image in groups for group in image):
         labels_by_class[box and box["label"]].update(point["label"] for point in points)
     posed = [name for name, labels in labels_by_class.items() if labels]

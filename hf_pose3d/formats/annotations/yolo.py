@@ -49,7 +49,8 @@ def read_yolo(path: Path, wanted: Sequence[str]) -> tuple[Skeleton, dict[str, li
     if people and not wanted and not any(joint_names.values()):
         # Without names, only the class tells a person from a dog.
         joint_names |= dict.fromkeys(people, _COCO.joint_names)
-        chosen, own_names = choose_classes(path, joint_names, wanted), ()
+        chosen = choose_classes(path, joint_names, wanted)
+        own_names: Sequence[str] = ()
     else:
         chosen = choose_classes(path, joint_names, wanted)
         own_names = joint_names[chosen[0]]
@@ -120,7 +121,7 @@ def _parse_label(values: np.ndarray, count: int, width: int) -> Label:
 
 
 def _joint_names(config: dict[str, Any], number: int, count: int) -> Sequence[str]:
-    names = config.get("kpt_names") or []
+    names: Any = config.get("kpt_names") or []
     names = names.get(number, names.get(str(number), [])) if isinstance(names, dict) else names
     if len(names) > count or not all(isinstance(name, str | int) for name in names):
         raise ValueError(f"its kpt_names must be at most {count} names")

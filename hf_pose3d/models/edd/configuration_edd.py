@@ -90,7 +90,7 @@ class EDDConfig(CheckpointMixin, PreTrainedConfig):
 
     def __post_init__(self, **kwargs: Any) -> None:
         self.skeleton = skeleton_to_config(self.skeleton)
-        vars(self).update(joint_labels(self.skeleton))
+        self.__dict__.update(joint_labels(self.skeleton))
         kwargs.pop("num_labels", None)
         super().__post_init__(**kwargs)
 

@@ -115,7 +115,7 @@ class EDDImageProcessor(CheckpointMixin, PilBackend):
         if unknown := options.keys() - _CALL_OPTIONS:
             raise TypeError(f"Unknown option {', '.join(sorted(unknown))}. Choose from: {', '.join(_CALL_OPTIONS)}.")
         changed = copy.copy(self)
-        vars(changed).update({name: value for name, value in options.items() if value is not None})
+        changed.__dict__.update({name: value for name, value in options.items() if value is not None})
         return changed
 
     def _prepare(self, image: Any, size: Mapping[str, int] | int | None) -> tuple[Any, tuple[int, int]]:
