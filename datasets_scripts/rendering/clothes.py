@@ -59,8 +59,10 @@ class Wardrobe:
         folds = np.sin(body.rest_vertices @ rng.normal(0, 45, (3, 8)) + rng.uniform(0, 7, 8)).mean(1)
         # Cloth spans the body's details instead of following them.
         vertices, is_cloth = body.vertices, top | bottom
+        # A shoe hides the toes. Draping the heel too would shrink it away from its label.
+        is_draped = is_cloth | (shoes & (points[:, 2] > joint["left_ankle"][2] + 0.06))
         for _ in range(_DRAPE_STEPS):
-            vertices = np.where((is_cloth | shoes)[:, None], self.neighbour_mean @ vertices, vertices)
+            vertices = np.where(is_draped[:, None], self.neighbour_mean @ vertices, vertices)
         vertices = vertices + (thickness * (1 + 0.9 * folds))[:, None] * vertex_normals(vertices, self.faces)
         return vertices, colours.clip(0, 1), is_cloth
 

@@ -24,8 +24,8 @@ _DEPTH, _DEPTH_OUTLIER = 0.12, 0.12  # the weight of a joint's depth, and metres
 _DISTANCE = 0.01  # the weight of the pelvis's
 # Smoothness.
 _DISTANCE_CUTOFF = 0.25  # as a share of the cutoff
-_FAST, _FAST_SPAN = 15.0, 0.1  # m/s^2 beyond which a joint is smoothed less, and seconds to either side
-_LEAST_CALMNESS = 0.02  # nearly doubles the cutoff
+_FAST, _FAST_SPAN = 12.0, 0.1  # m/s^2 beyond which a joint is smoothed less, and seconds to either side
+_LEAST_CALMNESS = 0.001  # triples the cutoff
 _TURNING = 1e-5  # the weight of an angle's speed
 # The body and the ground.
 _POSTURE, _LIMIT = 2.0, 2.0  # the weights of the usual angles, and of a radian beyond a limit
@@ -139,10 +139,9 @@ def _step(
 ) -> np.ndarray:
     points, derivatives = body.linearise(parameters, rows, with_lengths)
     equations = TrackEquations(evidence.times, derivatives)
-    calmness = _calmness(points, evidence)
     _match_picture(equations, points, evidence)
-    _match_depths(equations, points, parameters, evidence, calmness)
-    _keep_smooth(equations, points, parameters, calmness, cutoff)
+    _match_depths(equations, points, parameters, evidence)
+    _keep_smooth(equations, points, parameters, _calmness(points, evidence), cutoff)
     _keep_human(equations, body, parameters[:, body.angles])
     _plant_feet(equations, points, evidence)
     if with_lengths:
@@ -164,14 +163,11 @@ def _match_picture(equations: TrackEquations, points: np.ndarray, evidence: _Evi
     equations.add(misses.reshape(frames, -1), slopes.reshape(frames, -1, slopes.shape[-1]), weights.repeat(2, axis=1))
 
 
-def _match_depths(
-    equations: TrackEquations, points: np.ndarray, parameters: np.ndarray, evidence: _Evidence, calmness: np.ndarray
-) -> None:
+def _match_depths(equations: TrackEquations, points: np.ndarray, parameters: np.ndarray, evidence: _Evidence) -> None:
     """Depths count from the body's mean, so that an error in the pelvis's does not move all the others."""
     misses, slopes = points[..., 2] - evidence.depths, equations.derivatives[:, :, 2]
     misses, slopes = misses - misses.mean(1, keepdims=True), slopes - slopes.mean(1, keepdims=True)
-    # Where smoothing lets go, the noise in depth must not come through.
-    weights = _DEPTH * evidence.trust * calmness / np.hypot(1, misses / _DEPTH_OUTLIER)
+    weights = _DEPTH * evidence.trust / np.hypot(1, misses / _DEPTH_OUTLIER)
     equations.add(misses, slopes, weights)
     equations.steady_parameters(0, slice(2, 3), parameters[:, 2:3] - evidence.distances[:, None], _DISTANCE)
 

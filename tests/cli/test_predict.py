@@ -2,6 +2,8 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -102,7 +104,7 @@ def test_two_processes_share_a_folder(photo, tmp_path, estimate):
     )
     assert launched.returncode == 0 and launched.stdout.count("1 person") == 3, launched.stderr
     shared, alone = Poses.load(tmp_path / "out.json"), estimate(folder)
-    assert shared.sources == alone.sources
+    assert shared.sources == tuple(replace(own, name=Path(own.name).name) for own in alone.sources)
     np.testing.assert_allclose(shared.root, alone.root, atol=1e-3)
 
 

@@ -92,9 +92,9 @@ def test_z_up_is_refused_until_it_is_stated(tmp_path):
     assert_standing_then_turned(*prepare(tmp_path, "--up", "z", "--skeleton", "body_feet"))
 
 
-def test_the_default_skeleton_is_body(tmp_path):
+def test_the_default_skeleton_has_feet(tmp_path):
     write_rig(tmp_path / "a.bvh")
-    assert prepare(tmp_path)[0]["skeleton"] == '"body"'
+    assert prepare(tmp_path)[0]["skeleton"] == '"body_feet"'
 
 
 def test_a_wrong_unit_or_an_unknown_rig_leaves_no_dataset(tmp_path):

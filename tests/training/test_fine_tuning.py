@@ -9,7 +9,7 @@ from hf_pose3d.data import SequenceSamples, open_sequences
 from hf_pose3d.training.__main__ import main
 
 BODY = get_skeleton("body")
-WITH_TOES = Skeleton((*BODY.joint_names, "left_toe", "right_toe"), (*BODY.parents, 15, 16))
+WITH_TOES = Skeleton((*BODY.joint_names, "left_big_toe", "right_big_toe"), (*BODY.parents, 15, 16))
 HAND = Skeleton.from_tree({"palm": None, "thumb": "palm", "index": "palm", "pinky": "palm"})
 
 
