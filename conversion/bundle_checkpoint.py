@@ -24,10 +24,10 @@ def main() -> None:
     with atomic_output(args.output_dir) as staged:
         staged.mkdir()
         save_file(weights, staged / "model.safetensors", {"format": "pt"})
-        for name in ("config.json", "preprocessor_config.json"):
-            settings = json.loads((args.run / name).read_bytes())
+        for path in args.run.glob("*config.json"):
+            settings = json.loads(path.read_bytes())
             settings.pop("auto_map", None)  # inside the package, no stub is needed
-            (staged / name).write_text(json.dumps(settings, indent=2) + "\n")
+            (staged / path.name).write_text(json.dumps(settings, indent=2) + "\n")
 
 
 if __name__ == "__main__":
