@@ -43,14 +43,14 @@ def time_clip(frames: int, folder: Path) -> dict[str, float]:
         work[f"write {suffix}"] = partial(poses.save, folder / f"out.{suffix}")
     work |= {f"read {suffix}": partial(Poses.load, folder / f"out.{suffix}") for suffix in ("npz", "json", "csv")}
     work["read AlphaPose"] = partial(read_keypoints, folder / "alphapose.json")
-    if frames <= 300:
+    if frames <= 100:
         work["write mp4"] = partial(poses.save, folder / "out.mp4")
     return time_together(work, 1)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for count in (300, 9000):
+        for count in (100, 1000):
             seconds = time_clip(count, Path(scratch))
             print(
                 f"{count} frames, ms a frame: " + ", ".join(f"{k} {1000 * s / count:.3f}" for k, s in seconds.items())

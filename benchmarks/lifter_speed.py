@@ -22,10 +22,10 @@ def made_up_keypoints(count: int) -> np.ndarray:
     return 10 * rng.random((count, 17, 2), np.float32) + rng.uniform(300, 700, (17, 2)).astype(np.float32)
 
 
-def time_lifter(name: str, options: dict[str, Any]) -> None:
-    for runtime in ("torch", "bf16", "onnx", "int8"):
+def time_lifter(name: str, runtimes: list[str], options: dict[str, Any]) -> None:
+    for runtime in runtimes:
         lift = Lifter.from_pretrained(name, "cpu", runtime)
-        for count, repeats in ((1, 100), (5000, 2)):
+        for count, repeats in ((1, 100), (1000, 2)):
             keypoints = made_up_keypoints(count)
             windows = keypoints[:, None].repeat(lift.model.config.num_frames, 1)
             inputs = lift.processor(windows, **LAYOUT, return_tensors="pt")
@@ -38,7 +38,7 @@ def time_lifter(name: str, options: dict[str, Any]) -> None:
 
 def time_command(folder: Path) -> None:
     commands = {}
-    for count in (1, 50_000):
+    for count in (1, 3000):
         np.save(path := folder / f"{count}.npy", made_up_keypoints(count))
         layout = "--skeleton", "coco17", "--image-size", "1920x1080", "--fps", 30
         commands[f"{count} frames"] = partial(command, "lift", path, *layout, "-o", folder / "out.npz")
@@ -55,11 +55,12 @@ def lift_a_million(runtime: str) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--million", metavar="RUNTIME", help="measure the memory for a million poses instead")
+    parser.add_argument("--runtimes", nargs="+", default=["torch", "bf16", "onnx", "int8"])
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, torch.inference_mode():
         if args.million:
             lift_a_million(args.million)
         else:
-            time_lifter("dcgct-body", {})
-            time_lifter("dcgct-body-27f", {"fps": 30})
+            time_lifter("dcgct-body", args.runtimes, {})
+            time_lifter("dcgct-body-27f", args.runtimes, {"fps": 30})
             time_command(Path(scratch))

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
 from hf_pose3d import DCGCTConfig, DCGCTModel, EDDConfig, EDDForPose3D, checkpoint_path
-from hf_pose3d.models.kernels import linear
+from hf_pose3d.models.kernels import has_fast_bf16, linear
 from hf_pose3d.runtimes import make_runner
 
 SIDE = 2048
@@ -27,11 +27,12 @@ if __name__ == "__main__":
     works = {
         "DC-GCT, 512 poses": (DCGCTModel(DCGCTConfig()).eval(), torch.randn(512, 17, 2)),
         "edd-small, 640x480": (EDDForPose3D.from_pretrained(checkpoint_path("edd-small")), torch.randn(1, 3, 480, 640)),
+        "edd-base, 640x480": (EDDForPose3D.from_pretrained(checkpoint_path("edd-base")), torch.randn(1, 3, 480, 640)),
         "EDD, 800x1333": (EDDForPose3D(EDDConfig()).eval(), torch.randn(1, 3, 800, 1333)),
     }
     counts = {name: operations(*work) for name, work in works.items()}
     with torch.inference_mode():
-        for runtime, dtype in (("torch", torch.float32), ("bf16", torch.bfloat16)):
+        for runtime, dtype in [("torch", torch.float32), *[("bf16", torch.bfloat16)] * has_fast_bf16("cpu")]:
             matrix = torch.randn(SIDE, SIDE, dtype=dtype)
             kernels = {"ours": partial(linear, matrix, matrix), "torch's": partial(F.linear, matrix, matrix)}
             rates = {name: 2 * SIDE**3 / seconds / 1e9 for name, seconds in time_together(kernels, 5).items()}

@@ -1,5 +1,6 @@
-"""`edd-small` through the model, the pipeline and the command, on photos and videos."""
+"""A photo model through the model, the pipeline and the command, on photos and videos."""
 
+import argparse
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -14,7 +15,7 @@ from timing import command, report, time_together
 from hf_pose3d.formats.video import write_video
 from hf_pose3d.inference import EDDEstimator
 
-PHOTOS, FRAMES, REDUCED_SIZE = 24, 60, {"longest_edge": 384}
+PHOTOS, FRAMES = 4, 30
 
 
 def crowd(people: int, size: tuple[int, int]) -> Image.Image:
@@ -33,8 +34,8 @@ def distant_crowd(people: int) -> Image.Image:
     return picture
 
 
-def repeated_model(estimate: Any, picture: Image.Image, count: int, size: Any = None) -> Any:
-    inputs = estimate.processor(picture, size=size, return_tensors="pt")
+def repeated_model(estimate: Any, picture: Image.Image, count: int) -> Any:
+    inputs = estimate.processor(picture, return_tensors="pt")
     return lambda: [estimate.runner(**inputs) for _ in range(count)]
 
 
@@ -42,45 +43,50 @@ def per_item(count: int, candidates: dict[str, Any], repeats: int) -> dict[str, 
     return {name: seconds / count for name, seconds in time_together(candidates, repeats).items()}
 
 
-def time_photos(pipelines: dict[str, Any], folder: Path) -> None:
-    estimate = pipelines["torch"]
+def time_photos(estimate: EDDEstimator, folder: Path) -> None:
     for size in ((4000, 3000), (640, 480)):
         for index in range(PHOTOS):
             Image.fromarray(skimage.data.astronaut()[:384]).resize(size).save(folder / f"{index}.jpg", quality=90)
         candidates = {"model": repeated_model(estimate, crowd(1, size), PHOTOS), "pipeline": partial(estimate, folder)}
-        report(f"A folder of {size[0]}x{size[1]} JPEGs, a photo", per_item(PHOTOS, candidates, 3))
-    pictures = {count: crowd(count, (640, 480)) for count in (1, 10)}
-    report("Runtimes", time_together({name: partial(own, pictures[10]) for name, own in pipelines.items()}, 15))
-    found = {f"{len(estimate(picture))} found": partial(estimate, picture) for picture in pictures.values()}
-    report("People", time_together(found, 15))
+        report(f"A folder of {size[0]}x{size[1]} JPEGs, a photo", per_item(PHOTOS, candidates, 2))
+    pictures = [crowd(count, (640, 480)) for count in (1, 10)]
+    report("People", time_together({f"{len(estimate(own))} found": partial(estimate, own) for own in pictures}, 3))
     frames = {f"{count} distant": partial(estimate, distant_crowd(count)) for count in (0, 1, 10)}
-    report("Crop refinement, in a 1080p frame", time_together(frames, 7))
-
-    output = "-o", folder / "out" / "poses.json"
-    commands = {
-        "--help": partial(command, "--help"),
-        "1 photo": partial(command, "predict", folder / "0.jpg", *output),
-        f"{5 * PHOTOS} photos": partial(command, "predict", *[folder] * 5, *output),
-    }
-    report("Command", time_together(commands, 1))
+    report("Crop refinement, in a 1080p frame", time_together(frames, 2))
 
 
-def time_video(pipelines: dict[str, Any], path: Path) -> None:
+def time_command(model: str, folder: Path) -> None:
+    crowd(1, (640, 480)).save(photo := folder / "photo.jpg")
+    predict = partial(command, "predict", photo, "--model", model, "-o", folder / "poses.json")
+    report("Command", time_together({"--help": partial(command, "--help"), "a photo": predict}, 1))
+
+
+def time_video(estimate: EDDEstimator, folder: Path) -> None:
+    """Two people, who move across the frame."""
     for size in ((1280, 720), (1920, 1080)):
-        picture = crowd(3, size)
-        write_video(
-            ((n / 30, Image.fromarray(np.roll(np.asarray(picture), 4 * n, 1))) for n in range(FRAMES)), path, 30
-        )
-        for runtime, input_size in (("torch", None), ("bf16", REDUCED_SIZE)):
-            candidates = {
-                "model": repeated_model(pipelines[runtime], picture, FRAMES, input_size),
-                "pipeline": partial(pipelines[runtime], path, size=input_size),
-            }
-            report(f"{size[1]}p video, {runtime}, size {input_size}, a frame", per_item(FRAMES, candidates, 1))
+        picture, path = crowd(2, size), folder / "clip.mp4"
+        frames = ((n / 30, Image.fromarray(np.roll(np.asarray(picture), 4 * n, 1))) for n in range(FRAMES))
+        write_video(frames, path, 30)
+        candidates = {
+            "model": repeated_model(estimate, picture, FRAMES),
+            "pipeline": partial(estimate, path),
+            "track crops": partial(estimate, path, track_crops=True),
+        }
+        report(f"{size[1]}p video, a frame", per_item(FRAMES, candidates, 1))
 
 
 if __name__ == "__main__":
-    loaded = {name: EDDEstimator.from_pretrained("edd-small", "cpu", name) for name in ("torch", "bf16", "onnx")}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="edd-small")
+    parser.add_argument("--runtime", default="torch")
+    measures = ["photos", "command", "video"]
+    parser.add_argument("--measure", nargs="+", choices=measures, default=measures)
+    args = parser.parse_args()
+    estimator = EDDEstimator.from_pretrained(args.model, "cpu", args.runtime)
     with tempfile.TemporaryDirectory() as scratch, torch.inference_mode():
-        time_photos(loaded, Path(scratch))
-        time_video(loaded, Path(scratch, "clip.mp4"))
+        if "photos" in args.measure:
+            time_photos(estimator, Path(scratch))
+        if "command" in args.measure:
+            time_command(args.model, Path(scratch))
+        if "video" in args.measure:
+            time_video(estimator, Path(scratch))

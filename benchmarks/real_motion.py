@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from real_depth import LIMBS, View, read_views, triangulate
+from real_depth import LIMBS, View, read_views, report, triangulate
 
 from hf_pose3d import Poses, get_skeleton
 from hf_pose3d.core.camera import project
@@ -21,11 +21,11 @@ HIPS, KNEES, ANKLES = [11, 12], [13, 14], [15, 16]
 
 def estimate(video: Path, args: argparse.Namespace, **options: Any) -> Poses:
     """The model's own output, which `--cache` keeps for the next run."""
-    cached = args.cache and args.cache / f"{Path(args.model).name}-{video.stem}-{args.stride}.npz"
+    cached = args.cache and args.cache / f"{Path(args.model).name}-{video.stem}-{args.stride}-{args.track_crops}.npz"
     if cached and cached.exists():
         return Poses.load(cached)
     estimator, start = EDDEstimator.from_pretrained(args.model), time.process_time()
-    poses = estimator(video, smooth=False, stride=args.stride, **options)
+    poses = estimator(video, smooth=False, stride=args.stride, track_crops=args.track_crops, **options)
     print(f"{args.model} took {time.process_time() - start:.1f} s of CPU on {video.name}")
     if cached:
         poses.save(cached)
@@ -82,7 +82,10 @@ def measure_knees(args: argparse.Namespace) -> None:
     views = read_views(args.trial, args.calibration)
     truths = np.stack([triangulate(views) @ view.from_world.T for view in views])
     found = [estimate(Path(view.video.path), args, intrinsics=view.intrinsics) for view in views]
-    report_knees(args.model, [subject_of(*each) for each in zip(found, views, truths, strict=True)], truths)
+    tracks = [subject_of(*each) for each in zip(found, views, truths, strict=True)]
+    report_knees(args.model, tracks, truths)
+    own_truths = [truth[track.frame] for track, truth in zip(tracks, truths, strict=True)]
+    report(f"{args.model}, raw", tracks, np.concatenate(own_truths))
     lift, options = Lifter.from_pretrained(args.lifter), {"skeleton": "body25b", "image_size": (1088, 1920)}
     lifted = [
         lift(own.keypoints, intrinsics=own.intrinsics, fps=own.video.fps, smooth=False, **options) for own in views
@@ -94,6 +97,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     shared = argparse.ArgumentParser(add_help=False)
     shared.add_argument("--model", default="edd-small")
+    shared.add_argument("--track-crops", action="store_true")
     shared.add_argument("--cache", type=Path, help="a folder for the model's output")
     measures = parser.add_subparsers(required=True)
     walk = measures.add_parser("walk", parents=[shared])

@@ -4,7 +4,7 @@ from helpers import BODY, random_people, scene, walking, write_coco, write_joint
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from hf_pose3d import Camera, DCGCTConfig, DCGCTModel, EDDImageProcessor, get_skeleton
+from hf_pose3d import Camera, DCGCTConfig, DCGCTModel, EDDImageProcessor, Skeleton, get_skeleton
 from hf_pose3d.core.camera import fit_root
 from hf_pose3d.data import (
     ImageAugmentation,
@@ -246,6 +246,29 @@ def test_the_lifter_labels_depth_only_where_there_is_none(tmp_path):
     np.testing.assert_allclose(lifted.metres_per_pixel, true.metres_per_pixel, rtol=0.1)
     np.testing.assert_allclose(lifted.keypoints, true.keypoints, atol=2)
     assert np.isnan(lifted.visibility[:, 17:]).all()
+
+
+def test_the_lifter_does_not_guess_feet_for_a_model_that_sees_them(tmp_path):
+    dataset = open_images(write_coco(tmp_path, 2, get_skeleton("coco17")))["train"]
+    _, people = ImageSamples([dataset], EDDImageProcessor("body_feet")).read(dataset[1])
+    assert np.isfinite(people.keypoints[:, :21]).all() and np.isnan(people.keypoints[:, 21:]).all()
+
+
+def test_photos_of_nobody_serve_beside_others_but_not_alone(tmp_path, rng):
+    people = open_images(write_coco(tmp_path / "people", 2))["train"]
+    nobody = open_images(write_coco(tmp_path / "nobody", 2, change=lambda content: content["annotations"].clear()))
+    samples = ImageSamples([people, nobody["train"]], EDDImageProcessor("body", size=96), None, None)
+    assert [len(own["areas"]) for own in samples.build(np.arange(4), rng)["labels"]] == [1, 2, 0, 0]
+    with pytest.raises(ValueError, match="need others of people"):
+        ImageSamples([nobody["train"]], EDDImageProcessor("body"), None, None)
+
+
+def test_joints_without_sides_are_not_mirrored(tmp_path, rng):
+    dataset = open_images(write_coco(tmp_path, 1))["train"]
+    processor = EDDImageProcessor(Skeleton.from_tree({"pelvis": None, "left_hip": "pelvis", "neck": "pelvis"}))
+    samples = ImageSamples([dataset], processor, ImageAugmentation(flip=1, rotation=0, person_size=[0.5, 0.5]), None)
+    [[pelvis, left_hip, _]] = samples.build(np.array([0]), rng)["labels"][0]["keypoints"]
+    assert left_hip[0] > pelvis[0]
 
 
 def test_a_joint_that_is_never_labelled_is_not_taught_as_hidden(tmp_path, rng):
