@@ -34,7 +34,7 @@ def test_heatmap_peaks_become_a_lifted_person_in_the_users_box(vitpose):
     poses = estimator(Image.new("RGB", (1000, 800)), boxes=[400, 200, 200, 400])
     np.testing.assert_allclose(poses.keypoints_2d[0, BODY.index("pelvis")], (500, 400), atol=6)
     assert np.flatnonzero(poses.keypoint_scores[0, :17] == 0).tolist() == [BODY.index("left_wrist")]
-    assert np.linalg.norm(poses.keypoints_3d - STANDING, axis=-1).mean() < 0.08
+    assert np.linalg.norm(poses.to_skeleton(BODY).keypoints_3d - STANDING, axis=-1).mean() < 0.08
 
 
 def test_boxes_from_a_transformers_detector(vitpose, photo, tmp_path):

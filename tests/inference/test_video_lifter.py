@@ -40,14 +40,15 @@ def test_the_window_round_frame_2_of_8(fps, frame_rate, causal, expected):
 def test_it_beats_single_frames_on_noisy_gappy_keypoints(lift, lift_video, rng):
     pixels, truth = projected(90)
     pixels = np.where(rng.random((90, 17, 1)) < 0.2, np.nan, pixels + rng.normal(0, 3, pixels.shape))
-    single, video = (pa_mpjpe(own(pixels, fps=30, **LAYOUT).keypoints_3d, truth) for own in (lift, lift_video))
+    results = (own(pixels, fps=30, **LAYOUT).to_skeleton(BODY) for own in (lift, lift_video))
+    single, video = (pa_mpjpe(poses.keypoints_3d, truth) for poses in results)
     assert video < 0.8 * single
 
 
 @pytest.mark.parametrize(("frames", "fps"), [(1, 30), (5, 30), (12, 6), (200, 240)])
 def test_any_rate_and_length_gives_the_pose(lift_video, frames, fps):
     pixels, truth = projected(frames, fps)
-    assert mpjpe(lift_video(pixels, fps=fps, **LAYOUT).keypoints_3d, truth) < 90
+    assert mpjpe(lift_video(pixels, fps=fps, **LAYOUT).to_skeleton(BODY).keypoints_3d, truth) < 90
 
 
 @pytest.mark.parametrize("smooth", [False, True])

@@ -29,7 +29,7 @@ def test_smoothing_halves_the_acceleration_error_and_does_not_raise_mpjpe(lift, 
     points = walking(90)
     truth, pixels = points - BODY.origin(points), Camera.for_image((640, 480)).project(points)
     raw = lift(pixels + rng.normal(0, 2, pixels.shape), skeleton="body", image_size=(640, 480), fps=30, smooth=False)
-    before, after = raw.keypoints_3d, steady(raw).keypoints_3d
+    before, after = (poses.to_skeleton(BODY).keypoints_3d for poses in (raw, steady(raw)))
     assert mpjpe(after, truth) <= mpjpe(before, truth)
     assert (
         velocity_error(np.diff(after - truth, axis=0), 0 * truth[1:])
@@ -42,7 +42,7 @@ def test_a_sequence_gets_constant_bones_and_its_blind_frames_filled(lift):
     pixels = Camera.for_image((640, 480)).project(points)
     pixels[20:24] = np.nan
     poses = lift(pixels, skeleton="body", image_size=(640, 480), fps=30)
-    assert np.ptp(np.linalg.norm(bones_of(poses.keypoints_3d, BODY), axis=-1), axis=0).max() < 1e-5
+    assert np.ptp(np.linalg.norm(bones_of(poses.keypoints_3d, poses.skeleton), axis=-1), axis=0).max() < 1e-5
     assert np.abs(poses.root - points[:, BODY.root]).max() < 0.5 and not poses.scores[20:24].any()
 
 

@@ -45,7 +45,7 @@ def test_depth_is_the_mean_of_the_models_and_the_lifters(estimate, lift):
     [own] = processor.post_process_pose_estimation(outputs, [(512, 512)])
     assert_same_people(estimate(image, lifted_share=0), own)
     lifted, default = lift(own.keypoints_2d, skeleton="body", image_size=(512, 512)), estimate(image)
-    depths = [poses.keypoints_3d[..., 2] + poses.root[:, 2:] for poses in (own, lifted, default)]
+    depths = [poses.keypoints_3d[:, :21, 2] + poses.root[:, 2:] for poses in (own, lifted, default)]
     np.testing.assert_allclose(depths[2], (depths[0] + depths[1]) / 2, atol=1e-4)
     assert np.abs(depths[0] - depths[1]).max() > 0.01
     with pytest.raises(ValueError, match="lifted_share"):

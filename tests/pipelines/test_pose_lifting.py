@@ -6,6 +6,7 @@ import pytest
 import torch
 import transformers
 from helpers import BODY, random_people
+from posed_bodies import gait, seen_by_camera
 
 from hf_pose3d import Camera, DCGCTConfig, DCGCTModel, DCGCTProcessor, get_skeleton
 from hf_pose3d.core import SKELETONS
@@ -19,8 +20,20 @@ SIZE = {"image_size": CAMERA.image_size}
 def test_the_bundled_lifter_takes_every_named_skeleton(lift, rng, name):
     people = random_people(20, rng)
     poses = lift(BODY.convert(CAMERA.project(people), get_skeleton(name)), skeleton=name, **SIZE)
-    assert mpjpe(poses.keypoints_3d, people - BODY.origin(people)) < 70
+    assert mpjpe(poses.to_skeleton(BODY).keypoints_3d, people - BODY.origin(people)) < 70
     np.testing.assert_allclose(poses.root[:, 2], people[:, 17, 2], rtol=0.12)
+
+
+def test_a_detectors_feet_are_used_and_missing_ones_inferred(lift):
+    poses = seen_by_camera(gait(30, heading=60))
+    options = {"skeleton": "body_feet", "intrinsics": poses.camera}
+    pixels = poses.keypoints_2d.copy()
+    seen = lift(pixels, **options)
+    pixels[:, 21:] = np.nan
+    inferred = lift(pixels, **options)
+    assert seen.keypoint_scores[:, 21:].all() and not inferred.keypoint_scores[:, 21:].any()
+    soles = [own.keypoints_3d[:, 21:23] - own.keypoints_3d[:, 23:] for own in (poses, seen, inferred)]
+    assert mpjpe(soles[1], soles[0]) < mpjpe(soles[2], soles[0]) < 120
 
 
 def test_rows_keep_their_order_whatever_the_batch_size(lift, rng):
@@ -58,7 +71,7 @@ def test_a_calibration_file_undoes_its_distortion(lift, rng, tmp_path):
     poses = lift(bent, skeleton="body", intrinsics=tmp_path / "Calib.toml")
     expected = lift(ideal, skeleton="body", intrinsics=(1000, 1000, 960, 540), **SIZE)
     np.testing.assert_allclose(poses.root, expected.root, atol=2e-3)
-    np.testing.assert_allclose(poses.keypoints_2d, bent, atol=0.01)
+    np.testing.assert_allclose(poses.to_skeleton(BODY).keypoints_2d, bent, atol=0.01)
 
 
 def test_rows_with_nothing_seen_are_finite_and_score_zero(lift, rng):

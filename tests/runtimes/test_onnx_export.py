@@ -99,7 +99,7 @@ def test_a_video_lifter_equals_the_pipeline(rng):
     keypoints = detected(walking(30), rng)
     lift = transformers.pipeline("pose-lifting", "dcgct-body-27f", device="cpu")
     poses = lift(keypoints, skeleton="body", image_size=(640, 480), intrinsics=CAMERA.intrinsics, fps=30, smooth=False)
-    padded = np.pad(keypoints, ((13, 13), (0, 0), (0, 0)))
+    padded = np.pad(keypoints, ((13, 13), (0, 4), (0, 0)))  # no feet
     windows = np.stack([padded[frame : frame + 27] for frame in range(30)])
     inputs = {"pixels": windows[..., :2], "confidences": windows[..., 2], "intrinsics": [CAMERA.intrinsics] * 30}
     assert_equal(run(exported("dcgct-body-27f"), **inputs), slice(None), poses)

@@ -119,7 +119,7 @@ def test_a_padded_batch_compiles_whole_and_reads_nothing_on_the_host(variant):
 def test_the_lifters_compile_whole_and_read_nothing_on_the_host():
     video = DCGCTModel.from_pretrained(checkpoint_path("dcgct-body-27f"))
     for model, inputs in (
-        (video, {"keypoints": torch.randn(2, 27, 21, 2) / 10, "joint_mask": torch.rand(2, 27, 21) > 0.2}),
+        (video, {"keypoints": torch.randn(2, 27, 25, 2) / 10, "joint_mask": torch.rand(2, 27, 25) > 0.2}),
         (tiny_lifter(use_refinement=True), {"keypoints": torch.randn(2, 17, 2), "rays": torch.randn(2, 17, 2)}),
     ):
         compiled = torch.compile(model, fullgraph=True, backend="eager")(**inputs, flip_average=True)

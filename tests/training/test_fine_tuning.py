@@ -66,11 +66,11 @@ def test_the_lifter_adapts_to_smaller_people(tmp_path):
 
 
 def test_the_lifter_takes_on_new_joints_from_a_weighted_mix(tmp_path):
-    names = [*BODY.joint_names[:15], "LBigToe", "RBigToe"]
+    names = [*BODY.joint_names[:15], "LSmallToe", "RSmallToe"]
     toes = write_joint_pairs(tmp_path / "toes.npz", skeleton=lambda _: None, joint_names=lambda _: names)
     options = f"--recipe dcgct-finetune --max-steps 2 --data-weights 1 3 --output-dir {tmp_path}/run"
     main([*options.split(), "--data", write_joint_pairs(tmp_path / "plain.npz"), toes])
-    assert DCGCTModel.from_pretrained(tmp_path / "run").skeleton.joint_names[-2:] == ("left_big_toe", "right_big_toe")
+    assert DCGCTModel.from_pretrained(tmp_path / "run").skeleton.joint_names[-1] == "right_small_toe"
 
 
 def test_trainer_gets_the_models_window_and_no_augmentation_unless_asked(tmp_path):

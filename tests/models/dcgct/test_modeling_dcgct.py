@@ -121,7 +121,7 @@ def test_a_wrong_shape_is_explained():
 def test_half_precision_lifts_nearly_alike(rng, name, frames, dtype):
     people = random_people(12, rng)
     keypoints = torch.tensor(people[..., :2] / people[..., 2:], dtype=torch.float32)[:, None].repeat(1, frames, 1, 1)
-    keypoints -= keypoints.mean(2, keepdim=True)
+    keypoints = torch.nn.functional.pad(keypoints - keypoints.mean(2, keepdim=True), (0, 0, 0, 4), value=torch.nan)
     half = DCGCTModel.from_pretrained(name, dtype=dtype)
     assert half.dtype == dtype
     for rows in (keypoints[:1], keypoints):
