@@ -1,5 +1,6 @@
 """Deformable attention and the paper-size EDD beside their counterparts in transformers."""
 
+import argparse
 from functools import partial
 
 import torch
@@ -14,7 +15,7 @@ from hf_pose3d.runtimes import make_runner
 SHAPES = [(100, 167), (50, 84), (25, 42)]  # the levels of an 800x1333 image
 
 
-def time_attention(with_backward: bool) -> None:
+def time_attention(with_backward: bool, repeats: int) -> None:
     tokens = sum(height * width for height, width in SHAPES)
     sizes = torch.tensor(SHAPES).flip(1)[:, None]
     # As in an encoder: each token looks a few cells from its own place.
@@ -34,20 +35,32 @@ def time_attention(with_backward: bool) -> None:
         "ours": lambda: finish(deformable_attention(values, SHAPES, x, y, weights.flatten(3))),
         "transformers": lambda: finish(upstream(values, torch.tensor(SHAPES), SHAPES, None, places, weights, 64)),
     }
-    report(f"Deformable attention, {tokens} tokens{', with backward' * with_backward}", time_together(candidates, 5))
+    report(
+        f"Deformable attention, {tokens} tokens{', with backward' * with_backward}", time_together(candidates, repeats)
+    )
 
 
 @torch.inference_mode()
-def time_models() -> None:
-    ours = EDDForPose3D(EDDConfig()).eval()
+def time_models(device: str, batch: int, repeats: int) -> None:
+    ours = EDDForPose3D(EDDConfig()).eval().to(device)
     dimensions = {"num_feature_levels": 3, "num_queries": 100, "decoder_layers": 3}
     config = DeformableDetrConfig(backbone_config=ours.config.backbone_config, **dimensions)
-    peer, pixels = DeformableDetrForObjectDetection(config).eval(), torch.randn(1, 3, 800, 1333)
-    candidates = {name: partial(make_runner(ours, name), pixels) for name in ("torch", "bf16")}
-    report("800x1333 image", time_together(candidates | {"Deformable DETR": partial(peer, pixels)}, 2))
+    peer = DeformableDetrForObjectDetection(config).eval().to(device)
+    pixels = torch.randn(batch, 3, 800, 1333, device=device)
+    runtimes = ["torch", "bf16"] if device == "cpu" else ["torch", "bf16", "cuda_graph"]
+    candidates = {name: partial(make_runner(ours, name), pixels) for name in runtimes}
+    candidates["Deformable DETR"] = partial(peer, pixels)
+    report(f"800x1333 images, {batch} at a time", time_together(candidates, repeats))
 
 
 if __name__ == "__main__":
-    time_attention(with_backward=False)
-    time_attention(with_backward=True)
-    time_models()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--batch-sizes", type=int, nargs="+", default=[1])
+    parser.add_argument("--repeats", type=int, default=3)
+    args = parser.parse_args()
+    with torch.device(args.device):
+        time_attention(False, args.repeats)
+        time_attention(True, args.repeats)
+    for batch_size in args.batch_sizes:
+        time_models(args.device, batch_size, args.repeats)

@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Mapping
 from statistics import median
 
+import torch
+
 
 def time_together(candidates: Mapping[str, Callable[[], object]], repeats: int) -> dict[str, float]:
     """Median seconds. The candidates take turns, so that a change in the machine's load meets them all."""
@@ -14,6 +16,8 @@ def time_together(candidates: Mapping[str, Callable[[], object]], repeats: int) 
         for name, run in candidates.items():
             start = time.perf_counter()
             run()
+            if torch.cuda.is_initialized():
+                torch.cuda.synchronize()
             samples[name].append(time.perf_counter() - start)
     return {name: median(seconds[1:]) for name, seconds in samples.items()}
 
