@@ -1,15 +1,14 @@
-# Adapts the bundled photo model to a few hundred labelled images.
+# Adapts a bundled photo model to a few hundred labelled images.
 model_type: edd
-model: edd-small
+model: edd-base
 depth_labeller: dcgct-body
 validation_fraction: 0.1
 augmentation:
   crop_sizes: [256, 256, 384]
 learning_rate: 1e-4
 rate_factors:
-  backbone.embedder: 0
-  backbone.encoder.stages.0: 0
-  backbone: 0.5
+  backbone.embed: 0
+  backbone: 0.3
 freeze_batch_norm: true
 weight_decay: 0.01
 max_grad_norm: 10
