@@ -22,6 +22,7 @@ from torch.utils.data import DataLoader
 from hf_pose3d import draw_poses, get_skeleton
 from hf_pose3d.data.batches import StepBatches
 from hf_pose3d.evaluation import keypoint_ap, mpjpe, pa_mpjpe
+from hf_pose3d.models.kernels import has_fast_bf16
 from hf_pose3d.training.dcgct_task import dcgct_task
 from hf_pose3d.training.edd_task import edd_task
 from hf_pose3d.training.learner import Learner
@@ -88,7 +89,7 @@ def time_drawing() -> None:
 def time_training(name: str, data: Path, steps: int) -> None:
     recipe = load_recipe(name, {"data": [str(data)], "data_weights": []})
     task = {"dcgct": dcgct_task, "edd": edd_task}[recipe.model_type](recipe)
-    learner = Learner(task.model, recipe, Accelerator(mixed_precision="bf16"))
+    learner = Learner(task, recipe, Accelerator(mixed_precision="bf16" if has_fast_bf16("cpu") else "no"))
     batches, marks = StepBatches(task.samples, recipe.batch_size, 0, [slice(None)]), []
     loader = iter(DataLoader(batches, None, sampler=range(steps + 2), num_workers=recipe.num_workers))
     for step in range(steps + 2):
