@@ -27,7 +27,6 @@ if __name__ == "__main__":
     works = {
         "DC-GCT, 512 poses": (DCGCTModel(DCGCTConfig()).eval(), torch.randn(512, 17, 2)),
         "edd-small, 640x480": (EDDForPose3D.from_pretrained(checkpoint_path("edd-small")), torch.randn(1, 3, 480, 640)),
-        "edd-base, 640x480": (EDDForPose3D.from_pretrained(checkpoint_path("edd-base")), torch.randn(1, 3, 480, 640)),
         "EDD, 800x1333": (EDDForPose3D(EDDConfig()).eval(), torch.randn(1, 3, 800, 1333)),
     }
     counts = {name: operations(*work) for name, work in works.items()}

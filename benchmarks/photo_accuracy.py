@@ -130,7 +130,7 @@ if __name__ == "__main__":
     parser.add_argument("--distant", type=Path, help="a person_keypoints.json, whose people are put in 1080p frames")
     parser.add_argument("--empty-photos", type=Path, nargs="+", default=[], help="folders of photos of nobody")
     parser.add_argument("--scenes", help="a dataset from render_scenes.py")
-    parser.add_argument("--model", default="edd-base")
+    parser.add_argument("--model", default="edd-small")
     parser.add_argument("--runtime", default="torch")
     parser.add_argument("--size", type=int, help="the longer side at which the model sees an image")
     args = parser.parse_args()

@@ -77,7 +77,7 @@ def time_video(estimate: EDDEstimator, folder: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="edd-base")
+    parser.add_argument("--model", default="edd-small")
     parser.add_argument("--runtime", default="torch")
     measures = ["photos", "command", "video"]
     parser.add_argument("--measure", nargs="+", choices=measures, default=measures)

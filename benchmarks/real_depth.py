@@ -104,7 +104,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trial", type=Path, help="the folder with videos/ and pose-associated/")
     parser.add_argument("calibration", type=Path, help="Calib.qca.txt")
-    parser.add_argument("--model", default="edd-base")
+    parser.add_argument("--model", default="edd-small")
     parser.add_argument("--lifter", nargs="+", default=["dcgct-body", "dcgct-body-27f"])
     args = parser.parse_args()
     cameras = read_views(args.trial, args.calibration)

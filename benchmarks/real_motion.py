@@ -96,7 +96,7 @@ def measure_knees(args: argparse.Namespace) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     shared = argparse.ArgumentParser(add_help=False)
-    shared.add_argument("--model", default="edd-base")
+    shared.add_argument("--model", default="edd-small")
     shared.add_argument("--track-crops", action="store_true")
     shared.add_argument("--cache", type=Path, help="a folder for the model's output")
     measures = parser.add_subparsers(required=True)

@@ -8,7 +8,6 @@ from hf_pose3d import DCGCTConfig, get_skeleton
     ("name", "classes"),
     [
         ("dcgct-body", ["DCGCTConfig", "DCGCTModel", "DCGCTProcessor"]),
-        ("edd-base", ["EDDConfig", "EDDForPose3D", "EDDImageProcessor"]),
         ("edd-small", ["EDDConfig", "EDDForPose3D", "EDDModel", "EDDImageProcessor"]),
     ],
 )

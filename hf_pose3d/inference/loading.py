@@ -13,7 +13,7 @@ from transformers.utils import IMAGE_PROCESSOR_NAME, cached_file
 
 from ..checkpoints import load_config, resolve_checkpoint
 
-DEFAULT_PHOTO_MODEL = "edd-base"
+DEFAULT_PHOTO_MODEL = "edd-small"
 DEFAULT_LIFTER = "dcgct-body"
 DEFAULT_SEQUENCE_LIFTER = "dcgct-body-27f"
 SETTINGS_NAME = "pipeline_config.json"

@@ -25,7 +25,7 @@ def test_a_replayed_lifter_answers_for_each_new_input_and_for_new_weights(name, 
 
 
 @needs_cuda
-@pytest.mark.parametrize("name", ["edd-small", "edd-base"])
+@pytest.mark.parametrize("name", ["edd-small"])
 @pytest.mark.parametrize("runtime", ["torch", "cuda_graph"])
 def test_a_gpu_finds_what_a_cpu_finds(name, runtime, photo):
     plain, on_gpu = EDDEstimator.from_pretrained(name, "cpu"), EDDEstimator.from_pretrained(name, "cuda", runtime)

@@ -48,11 +48,11 @@ def test_the_data_decides_the_skeleton(tmp_path, photo, labelled, expected):
     assert tuned(photo, threshold=0).skeleton == expected and tuned.inference.lifted_share == 0
 
 
-def test_the_same_recipe_fine_tunes_edd_base_and_keeps_its_feet(tmp_path, photo):
+def test_fine_tuning_on_cocos_joints_keeps_the_feet(tmp_path, photo):
     data = write_coco(tmp_path / "data", images=2, skeleton=get_skeleton("coco17"))
-    options = "--recipe edd-finetune --model edd-base --max-steps 1 --batch-size 2 --augmentation.crop-sizes [96]"
+    options = "--recipe edd-finetune --max-steps 1 --batch-size 2 --augmentation.crop-sizes [96]"
     main([*options.split(), "--data", data, "--output-dir", str(tmp_path / "run")])
-    before, after = (transformers.pipeline("pose-estimation-3d", name) for name in ("edd-base", str(tmp_path / "run")))
+    before, after = (transformers.pipeline("pose-estimation-3d", name) for name in ("edd-small", str(tmp_path / "run")))
     old, new = (estimate(photo, size=224, lifted_share=0) for estimate in (before, after))
     assert new.skeleton.name == "body_feet" and 0 < np.median(np.abs(new.keypoints_2d - old.keypoints_2d)) < 2
 

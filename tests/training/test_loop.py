@@ -265,7 +265,7 @@ def test_a_wrong_recipe_is_refused_before_anything_is_written(recipes, tmp_path,
     assert not (tmp_path / "run").exists()
 
 
-@pytest.mark.parametrize("name", ["dcgct-body", "dcgct-body-27f", "edd-small", "edd-base"])
+@pytest.mark.parametrize("name", ["dcgct-body", "dcgct-body-27f", "edd-small"])
 def test_a_bundled_checkpoint_has_its_last_recipes_config(name):
-    recipe = load_recipe(name if name.endswith(("27f", "base")) else f"{name}-continued")
+    recipe = load_recipe(name if name.endswith("27f") else f"{name}-continued")
     assert recipe.config.items() <= json.loads(Path(checkpoint_path(name), "config.json").read_text()).items()
