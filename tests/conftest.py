@@ -12,6 +12,7 @@ os.environ.update(
     HF_ENDPOINT=_HUB.url,
     HF_TOKEN="hf_test",
     HF_HUB_OFFLINE="0",
+    HF_HUB_ETAG_TIMEOUT="10",
     HF_HUB_DISABLE_XET="1",
     HF_HUB_DISABLE_TELEMETRY="1",
     HF_UPDATE_DOWNLOAD_COUNTS="0",

@@ -15,6 +15,7 @@ from ..models.dcgct.windows import without_lone_frame
 from ..models.edd import EDDForPose3D, EDDImageProcessor
 from ..models.edd.outputs import EDDPose3DOutput
 
+_LEAST_STEPS = 2  # the exporter takes it for granted that a size which varies is never 1
 _SIDE_STEP = 32
 Values = dict[str, Tensor]
 # Runs the exported network. It leaves out the inputs that the network lacks.
@@ -158,7 +159,7 @@ class EDDGraph:
     def run(self, session: Session, pixel_values: Tensor, pixel_mask: Tensor | None = None) -> EDDPose3DOutput:
         """The exported network takes no padding and would stretch odd sides, so those are left to the model."""
         is_padded = pixel_mask is not None and not pixel_mask.all()
-        if is_padded or any(side % _SIDE_STEP for side in pixel_values.shape[2:]):
+        if is_padded or any(side % _SIDE_STEP or side < _LEAST_STEPS * _SIDE_STEP for side in pixel_values.shape[2:]):
             return self.model(pixel_values, pixel_mask)
         return EDDPose3DOutput(**session({"pixel_values": pixel_values}))
 
@@ -169,8 +170,8 @@ class EDDGraph:
     def _network(self, pixel_values: Tensor) -> Values:
         # Sides are stretched to the nearest step, as the processor does. Knowing that each level's size is then a whole
         # multiple of one number, the exporter also takes a fraction of the time.
-        size = [(side + _SIDE_STEP // 2) // _SIDE_STEP * _SIDE_STEP for side in pixel_values.shape[2:]]
-        pixel_values = F.interpolate(pixel_values, size, mode="bilinear")
+        steps = [torch.sym_max((side + _SIDE_STEP // 2) // _SIDE_STEP, _LEAST_STEPS) for side in pixel_values.shape[2:]]
+        pixel_values = F.interpolate(pixel_values, [count * _SIDE_STEP for count in steps], mode="bilinear")
         with _SeparableBicubic():
             outputs = self.model(pixel_values, return_dict=True)
         return {name: outputs[name] for name in self.output_names}

@@ -69,12 +69,13 @@ def test_other_architectures_export_for_every_size(tmp_path, rng, backbone):
     else:
         sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "image_size": 64}
         config = transformers.Dinov2Config(**sizes, patch_size=16, out_indices=[1])
-        model = tiny_edd("small", backbone_config=config, patch_pyramid=True, decoder_layers=1, num_queries=30)
+        model = tiny_edd("small", backbone_config=config, patch_pyramid=True, decoder_layers=1, num_queries=90)
     model, processor = shake(model).eval(), EDDImageProcessor("body", do_resize=False, max_people=25)
     export_onnx(model, path := tmp_path / "edd.onnx", processor=processor)
 
-    # The first has fewer tokens than there are queries, and the second fits the table of positions.
-    for size in ((32, 32), (64, 64), (96, 160)):
+    # The first has fewer tokens than there are queries, and fits the table of positions.
+    assert np.isfinite(run(path, image=np.zeros((1, 32, 9, 3)), intrinsics=[(90, 95, 4, 16)])["root"]).all()
+    for size in ((64, 64), (96, 160)):
         image = rng.integers(0, 256, (*size, 3), np.uint8)
         predicted = model(**processor(image, return_tensors="pt"))
         [poses] = processor.post_process_pose_estimation(predicted, [size], 0, (90, 95, 20, 10))
@@ -82,7 +83,8 @@ def test_other_architectures_export_for_every_size(tmp_path, rng, backbone):
         assert_equal(outputs, 0, poses)
 
     onnx.save(quantized := onnx_export._quantized(onnx.load(path), tmp_path / "scratch.onnx"), path)
-    assert not any(node.op_type == "IsNaN" for node in quantized.graph.node if node.name.endswith("/int8"))
+    if backbone == "dinov2":  # its attention has no mask, and so needs no search for rows that are wholly masked
+        assert not any(node.op_type == "IsNaN" for node in quantized.graph.node if node.name.endswith("/int8"))
     assert sum(node.op_type == "MatMulInteger" for node in quantized.graph.node) == 6  # one layer's
     rounded = run(path, image=[image], intrinsics=[(90, 95, 20, 10)])
     assert 0 < np.median(np.abs(rounded["scores"] / outputs["scores"] - 1)) < 0.05
