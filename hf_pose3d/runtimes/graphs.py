@@ -190,7 +190,7 @@ class _SeparableBicubic(TorchFunctionMode):
             return func(*args, **options)
         sides = zip(args[0].shape[2:], options.pop("size"), strict=True)
         rows, columns = (func(torch.eye(old)[None, None], (new, old), **options)[0, 0] for old, new in sides)
-        return rows @ args[0] @ columns.T
+        return rows @ (args[0] @ columns.T)  # a constant right factor would be quantised, like a weight
 
 
 Graph = DCGCTGraph | EDDGraph
