@@ -47,8 +47,7 @@ def time_models(device: str, batch: int, repeats: int) -> None:
     config = DeformableDetrConfig(backbone_config=ours.config.backbone_config, **dimensions)
     peer = DeformableDetrForObjectDetection(config).eval().to(device)
     pixels = torch.randn(batch, 3, 800, 1333, device=device)
-    runtimes = ["torch", "bf16"] if device == "cpu" else ["torch", "bf16", "cuda_graph"]
-    candidates = {name: partial(make_runner(ours, name), pixels) for name in runtimes}
+    candidates = {name: partial(make_runner(ours, name), pixels) for name in ("torch", "bf16")}
     candidates["Deformable DETR"] = partial(peer, pixels)
     report(f"800x1333 images, {batch} at a time", time_together(candidates, repeats))
 

@@ -108,9 +108,7 @@ def _add_overwrite(parser: Parser) -> None:
 
 def _add_machine_options(parser: Parser) -> None:
     parser.add_argument("--device", type=_available_device, help="such as cpu or cuda:1 (a GPU if there is one)")
-    parser.add_argument(
-        "--runtime", default="torch", help="torch (the default), bf16, onnx, int8, cuda_graph, or an .onnx file"
-    )
+    parser.add_argument("--runtime", default="torch", help="torch (the default), bf16, onnx, int8, or an .onnx file")
 
 
 def _add_model_options(parser: Parser) -> None:

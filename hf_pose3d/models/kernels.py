@@ -31,13 +31,8 @@ def has_fast_bf16(device: torch.device | str) -> bool:
 
 def constant(values: Any, device: torch.device, dtype: torch.dtype = torch.float32) -> Tensor:
     """Python numbers on a device. `torch.tensor(..., device=)` would wait for all the work that a GPU has queued."""
-    on_host = torch.tensor(values, dtype=dtype)
-    if device.type == "cuda" and not torch.compiler.is_compiling() and torch.cuda.is_current_stream_capturing():
-        # A CUDA graph cannot hold a copy from the host.
-        numbers = [torch.full((), number, dtype=dtype, device=device) for number in on_host.flatten().tolist()]
-        return torch.stack(numbers).view(on_host.shape)
     # Only CUDA copies the source before it returns. On MPS it could be freed first.
-    return on_host.to(device, non_blocking=device.type == "cuda")
+    return torch.tensor(values, dtype=dtype).to(device, non_blocking=device.type == "cuda")
 
 
 def full_precision(values: Tensor) -> AbstractContextManager:

@@ -33,7 +33,7 @@ class PosePipeline(Pipeline):
     """
     Args:
         processor: Or `image_processor`, or `feature_extractor`; by default that of the model's checkpoint.
-        runtime: torch, bf16, onnx, int8, cuda_graph, or an exported .onnx file.
+        runtime: torch, bf16, onnx, int8, or an exported .onnx file.
         kwargs: Settings in place of those in the checkpoint's `pipeline_config.json`, and defaults for every call.
     """
 

@@ -8,11 +8,10 @@ from typing import Any
 import torch
 
 from ..models.kernels import has_fast_bf16
-from .cuda_graphs import CudaGraphRunner
 from .onnx_export import export_onnx
 from .onnx_runner import OnnxRunner
 
-RUNTIMES = ("torch", "bf16", "onnx", "int8", "cuda_graph")
+RUNTIMES = ("torch", "bf16", "onnx", "int8")
 __all__ = ["RUNTIMES", "OnnxRunner", "export_onnx", "make_runner"]
 
 
@@ -27,8 +26,6 @@ def make_runner(model: Any, runtime: str | PathLike[str] = "torch") -> Callable[
         return model
     if runtime == "bf16":
         return partial(_in_bfloat16, model)
-    if runtime == "cuda_graph":
-        return CudaGraphRunner(model)
     if runtime in RUNTIMES or runtime.lower().endswith(".onnx"):
         return OnnxRunner(model, runtime)
     raise ValueError(f"Unknown runtime {runtime!r}. Choose one of {', '.join(RUNTIMES)}, or an exported .onnx file.")
