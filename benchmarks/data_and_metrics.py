@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import skimage.data
 from accelerate import Accelerator
-from files_and_motion import made_up_clip
+from files_and_motion import PEOPLE, made_up_clip
 from PIL import Image
 from timing import time_together
 from torch.utils.data import DataLoader
@@ -23,13 +23,13 @@ from hf_pose3d import draw_poses, get_skeleton
 from hf_pose3d.data.batches import StepBatches
 from hf_pose3d.evaluation import keypoint_ap, mpjpe, pa_mpjpe
 from hf_pose3d.models.kernels import has_fast_bf16
+from hf_pose3d.motion import smooth
 from hf_pose3d.training.dcgct_task import dcgct_task
 from hf_pose3d.training.edd_task import edd_task
 from hf_pose3d.training.learner import Learner
 from hf_pose3d.training.recipe import load_recipe
 
 SCRIPTS = Path(__file__).parent.parent / "datasets_scripts"
-RIG = ["abdomen", "neck", "head", *(s + b for s in "lr" for b in ("Shldr", "ForeArm", "Hand", "Thigh", "Shin", "Foot"))]
 _RUNS = numbers()
 
 
@@ -42,12 +42,9 @@ def run_script(name: str, folder: Path, *arguments: object) -> Path:
 
 
 def write_capture(folder: Path, clips: int) -> None:
-    rng, channels = np.random.default_rng(0), "CHANNELS 3 Zrotation Xrotation Yrotation"
-    joints = (f"JOINT {name}\n{{\nOFFSET {15 * n % 40} {40 * (n % 2)} 0\n{channels}\n}}" for n, name in enumerate(RIG))
-    header = "\n".join(["HIERARCHY\nROOT hip\n{\nOFFSET 0 0 0", channels, *joints, "}\nMOTION\nFrames: 300"])
-    for clip in range(clips):
-        angles = rng.normal(0, 20, (300, 3 * len(RIG) + 3))
-        np.savetxt(folder / f"{clip}.bvh", angles, "%.1f", header=header + "\nFrame Time: 0.0333", comments="")
+    smooth(made_up_clip(300)[::PEOPLE]).save(folder / "0.bvh")
+    for clip in range(1, clips):
+        (folder / "0.bvh").copy(folder / f"{clip}.bvh")
 
 
 def time_work(count: int, folder: Path) -> tuple[Path, Path]:

@@ -16,11 +16,18 @@ from hf_pose3d.formats.keypoints import read_keypoints
 from hf_pose3d.motion import smooth, track
 
 PEOPLE, SKELETON, CAMERA = 3, get_skeleton("body"), Camera.for_image((1920, 1080))
+# Someone who stands and faces the camera: centimetres from the pelvis, for the middle and the left side.
+STANDING = {"pelvis": (0, 0, 0), "spine": (0, -24, 0), "neck": (0, -52, 0), "head_top": (0, -78, 0)}
+STANDING |= {"nose": (0, -64, -10), "eye": (3, -68, -8), "ear": (7, -66, 0)}
+STANDING |= {"shoulder": (18, -48, 0), "elbow": (23, -19, 2), "wrist": (25, 4, -8)}
+STANDING |= {"hip": (10, 0, 0), "knee": (11, 43, -3), "ankle": (11, 85, 2)}
 
 
 def made_up_clip(frames: int) -> Poses:
     rng, rows = np.random.default_rng(0), frames * PEOPLE
-    pose = rng.normal(0, 0.3, (len(SKELETON), 3)) + rng.normal(0, 0.01, (rows, len(SKELETON), 3))
+    pose = np.array([STANDING[part] for part in SKELETON.part_names]) / 100
+    pose[[name.startswith("right") for name in SKELETON.joint_names], 0] *= -1
+    pose = pose + rng.normal(0, 0.01, (rows, len(SKELETON), 3))
     pose -= SKELETON.origin(pose)
     frame, person = np.divmod(np.arange(rows), PEOPLE)
     root = np.column_stack([2.0 * person - 2, 0 * frame, 6 + np.sin(frame / 50)])

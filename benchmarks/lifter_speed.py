@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from files_and_motion import made_up_clip
 from timing import command, report, time_together
 
 from hf_pose3d.inference import Lifter
@@ -18,8 +19,8 @@ LAYOUT = {"skeleton": "coco17", "image_size": (1920, 1080)}
 
 
 def made_up_keypoints(count: int) -> np.ndarray:
-    rng = np.random.default_rng(0)
-    return 10 * rng.random((count, 17, 2), np.float32) + rng.uniform(300, 700, (17, 2)).astype(np.float32)
+    """Someone who stands still, with a detector's jitter."""
+    return made_up_clip(1).keypoints_2d[0, :17] + 4 * np.random.default_rng(0).random((count, 17, 2), np.float32)
 
 
 def time_lifter(name: str, runtimes: list[str], options: dict[str, Any]) -> None:
