@@ -171,7 +171,8 @@ class EDDGraph:
         # Sides are stretched to the nearest step, as the processor does. Knowing that each level's size is then a whole
         # multiple of one number, the exporter also takes a fraction of the time.
         steps = [torch.sym_max((side + _SIDE_STEP // 2) // _SIDE_STEP, _LEAST_STEPS) for side in pixel_values.shape[2:]]
-        pixel_values = F.interpolate(pixel_values, [count * _SIDE_STEP for count in steps], mode="bilinear")
+        size: list[Any] = [count * _SIDE_STEP for count in steps]
+        pixel_values = F.interpolate(pixel_values, size, mode="bilinear")
         with _SeparableBicubic():
             outputs = self.model(pixel_values, return_dict=True)
         return {name: outputs[name] for name in self.output_names}

@@ -4,7 +4,7 @@ import torch
 import transformers
 from helpers import EDD_VARIANTS, read_log, shake, tiny_edd, write_coco, write_joint_pairs
 
-from hf_pose3d import DCGCTModel, Skeleton, checkpoint_path, get_skeleton
+from hf_pose3d import DCGCTModel, EDDForPose3D, EDDImageProcessor, Skeleton, checkpoint_path, get_skeleton
 from hf_pose3d.data import SequenceSamples, open_sequences
 from hf_pose3d.training.__main__ import main
 
@@ -50,9 +50,12 @@ def test_the_data_decides_the_skeleton(tmp_path, photo, labelled, expected):
 
 def test_fine_tuning_on_cocos_joints_keeps_the_feet(tmp_path, photo):
     data = write_coco(tmp_path / "data", images=2, skeleton=get_skeleton("coco17"))
+    start, run = str(tmp_path / "start"), str(tmp_path / "run")
+    EDDForPose3D.from_pretrained("edd-small").with_skeleton("body_feet").save_pretrained(start)
+    EDDImageProcessor.from_pretrained("edd-small", skeleton="body_feet").save_pretrained(start)
     options = "--recipe edd-finetune --max-steps 1 --batch-size 2 --augmentation.crop-sizes [96]"
-    main([*options.split(), "--data", data, "--output-dir", str(tmp_path / "run")])
-    before, after = (transformers.pipeline("pose-estimation-3d", name) for name in ("edd-small", str(tmp_path / "run")))
+    main([*options.split(), "--model", start, "--data", data, "--output-dir", run])
+    before, after = (transformers.pipeline("pose-estimation-3d", name) for name in (start, run))
     old, new = (estimate(photo, size=224, lifted_share=0) for estimate in (before, after))
     assert new.skeleton.name == "body_feet" and 0 < np.median(np.abs(new.keypoints_2d - old.keypoints_2d)) < 2
 
