@@ -1,4 +1,5 @@
-# The bundled lifter's later stages, on the same data. Give the last stage's folder as --model, and a new --seed.
+# The bundled lifter's later stages. Give the last stage's folder as --model, and a new --seed.
+# Data: the same capture, and then the output of prepare_photo_poses.py, with --data-weights 3 1.
 extends: dcgct-body
 model: dcgct-body
 learning_rate: 2e-3

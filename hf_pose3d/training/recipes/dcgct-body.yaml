@@ -11,29 +11,40 @@ config:
   graph_dropout: 0
   drop_path: [0, 0]
 augmentation:
-  # Wide enough for many builds, and for the places where datasets and detectors put the same joint.
+  # Most detectors learnt their joints from COCO. These ranges give the 2D proportions of its upright people.
   bone_scales:
-    hip: [0.95, 1.6]
-    knee: [0.94, 1.2]
-    ankle: [0.89, 1.11]
+    hip: [0.95, 1.45]
+    knee: [0.87, 1.09]
+    ankle: [0.87, 1.07]
     big_toe: [0.8, 1.2]
     heel: [0.65, 1.3]
-    spine: [0.8, 1.12]
-    neck: [0.74, 1.06]
-    shoulder: [0.7, 1.08]
-    elbow: [0.92, 1.2]
-    wrist: [0.94, 1.17]
-    nose: [0.85, 1.1]
+    spine: [0.96, 1.2]
+    neck: [0.94, 1.15]
+    shoulder: [0.76, 1.08]
+    elbow: [0.88, 1.08]
+    wrist: [0.92, 1.14]
+    nose: [0.88, 1.15]
     head_top: [0.88, 1.08]
   input_bone_scales:
-    # MPI's markerless capture has high hips and narrow shoulders.
-    mupots17:
+    # Motion capture puts the hips higher, which makes the trunk short and the thighs long.
+    h36m17: &capture
       hip: [1.1, 1.7]
+      knee: [1.0, 1.2]
+      ankle: [0.92, 1.14]
+      spine: [0.8, 1.12]
+      neck: [0.74, 1.06]
+      shoulder: [0.7, 1.04]
+      elbow: [0.92, 1.16]
+      wrist: [0.94, 1.17]
+      nose: [0.85, 1.1]
+    mupots17: &markerless
+      <<: *capture
       knee: [1.0, 1.27]
       ankle: [0.85, 1.09]
       neck: [0.68, 1.0]
       shoulder: [0.62, 1.02]
       elbow: [1.0, 1.24]
+    mpi15: *markerless
   bone_turns: {spine: 5, neck: 5, shoulder: 4, elbow: 7, knee: 4, ankle: 2, big_toe: 6, heel: 6}
   other_arms: 0.25
   seated: 0.15
@@ -52,7 +63,7 @@ augmentation:
   distance: [1.7, 12]
   focal_error: 0.25
   pixel_noise: 0.05
-  input_skeletons: {coco17: 0.25, h36m17: 0.08, mupots17: 0.24, body: 0.04, body25: 0.06, halpe26: 0.07, body25b: 0.07, mediapipe33: 0.1}
+  input_skeletons: {coco17: 0.24, h36m17: 0.08, mupots17: 0.22, mpi15: 0.04, body: 0.04, body25: 0.06, halpe26: 0.07, body25b: 0.07, mediapipe33: 0.1}
   joint_dropout: 0.45
   truncation: 0.1
   hidden_legs: 0.12
