@@ -25,7 +25,7 @@ def prepare(folder, people):
 
 
 def labelled(points, area=20_000, hidden=()):
-    flagged = np.insert(Camera.for_image(SIZE).project(points[:17] + (0.3, 0, 4)), 2, 2, axis=1)
+    flagged = np.insert(Camera.for_image(SIZE).project(np.add(points[:17], (0.3, 0, 4))), 2, 2, axis=1)
     flagged[[BODY.index(name) for name in hidden]] = 0
     return {"keypoints": flagged.ravel().tolist(), "area": area}
 
