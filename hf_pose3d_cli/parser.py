@@ -92,7 +92,7 @@ def _evaluate(parser: Parser) -> None:
 def _export(parser: Parser) -> None:
     parser.add_argument("--model", required=True, help=_CHECKPOINT)
     parser.add_argument("-o", "--output", type=Path, required=True, help="an .onnx file")
-    parser.add_argument("--int8", action="store_true", help="quantise the transformer's matrix products")
+    parser.add_argument("--int8", action="store_true", help="quantise convolutions and matrix products")
     _add_overwrite(parser)
 
 

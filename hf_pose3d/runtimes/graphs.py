@@ -1,22 +1,29 @@
 """Each model as steps on named tensors, which is what an ONNX file holds: the network, and the geometry round it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
 from ..core import get_skeleton
+from ..formats.images import read_image
 from ..models.dcgct import DCGCTModel, DCGCTOutput, DCGCTProcessor
 from ..models.dcgct.processing_dcgct import MIN_CONFIDENCE
 from ..models.dcgct.windows import without_lone_frame
 from ..models.edd import EDDForPose3D, EDDImageProcessor
+from ..models.edd.necks import EDDFeaturePyramid
 from ..models.edd.outputs import EDDPose3DOutput
+from .quantization import DYNAMIC, STATIC
 
 _LEAST_STEPS = 2  # the exporter takes it for granted that a size which varies is never 1
 _SIDE_STEP = 32
+_EXAMPLE_PHOTO = Path(__file__).parent.parent / "example.jpg"
+_CALIBRATION_SIDES = (128, 256, 512)
 Values = dict[str, Tensor]
 # Runs the exported network. It leaves out the inputs that the network lacks.
 Session = Callable[[Values], dict[str, Any]]
@@ -45,12 +52,12 @@ def _batched(*names: str, axis: str = "batch") -> dict[str, dict[int, str]]:
 
 
 class DCGCTGraph:
-    quantized_scopes = ("model.layers.",)
     rows_per_task = 16
 
     def __init__(self, model: DCGCTModel, processor: DCGCTProcessor) -> None:
         self.model, self.processor = model, processor
         self.poses_name = "unrefined_poses" if model.config.use_refinement else "poses"
+        self.quantized_scopes = {"model.layers.": DYNAMIC}
 
     def steps(self) -> tuple[Step, Step, Step]:
         """Before the network, the network, and after it."""
@@ -75,6 +82,10 @@ class DCGCTGraph:
         if self.processor.normalization == "screen":
             inputs["image_size"] = torch.tensor([640.0, 480]).repeat(batch, 1)
         return inputs
+
+    def calibration(self) -> Iterator[Values]:
+        """Typical inputs, which only layers with fixed ranges need."""
+        return iter(())
 
     def rows(self, output: Tensor) -> Tensor:
         """(batch, people, numbers)."""
@@ -125,13 +136,18 @@ def _network_inputs(keypoints: Tensor, seen: Tensor) -> Values:
 
 
 class EDDGraph:
-    quantized_scopes = ("model.model.encoder.layers.", "model.model.encoder.backbone.")
     rows_per_task = None
 
     def __init__(self, model: EDDForPose3D, processor: EDDImageProcessor) -> None:
         self.model, self.processor = model, processor
         self.output_names = ["logits", "pred_keypoints", "pred_depths", "pred_root_depths", "pred_keypoint_scores"]
         self.output_names += ["pred_offsets"] * model.config.direct_3d
+        encoder = model.model.encoder
+        self.quantized_scopes = {
+            "model.model.encoder.layers.": DYNAMIC,
+            "model.model.encoder.backbone.": STATIC if encoder.backbone.config.model_type == "resnet" else DYNAMIC,
+            "model.model.encoder.neck.": STATIC if isinstance(encoder.neck, EDDFeaturePyramid) else DYNAMIC,
+        }
 
     def steps(self) -> tuple[Step, Step, Step]:
         image = {"image": {0: "batch", 1: "height", 2: "width"}}
@@ -149,6 +165,12 @@ class EDDGraph:
             "image": torch.randint(256, (batch, height, width, 3), generator=generator, dtype=torch.uint8),
             "intrinsics": torch.tensor([300.0, 310, width / 2, height / 2]).repeat(batch, 1),
         }
+
+    def calibration(self) -> Iterator[Values]:
+        """One photo at three sizes gives ranges as good as those from many photos."""
+        for side in _CALIBRATION_SIDES:
+            image = torch.tensor(np.asarray(read_image(_EXAMPLE_PHOTO).resize((side, side))))
+            yield {"image": image[None], "intrinsics": torch.tensor([[side, side, side / 2, side / 2]])}
 
     def rows(self, output: Tensor) -> Tensor:
         return output.reshape(*output.shape[:2], -1)

@@ -17,9 +17,9 @@ from ..core.errors import import_extra
 from ..formats.atomic import atomic_output
 from .graphs import Graph, Step, Values, graph_of
 from .onnx_session import DIGEST_KEY, NETWORK_KEY, OnnxSession, model_digest
+from .quantization import quantize
 
 _PRODUCER = "hf_pose3d export"
-_TO_QUANTIZE = "/int8"  # ends the names of the nodes
 _TOLERANCE = 1e-3  # of an output's largest value, or of 1 if that is less
 
 
@@ -27,7 +27,7 @@ def export_onnx(model: Any, path: str | PathLike[str], int8: bool = False, proce
     """Write one file that goes from pixels to poses, with free batch and image sizes.
 
     Args:
-        int8: Quantise the transformer's linear layers, after the check.
+        int8: Quantise the convolutions and the transformer's linear layers, after the check.
         processor: Its settings go into the file. By default it is the one that was saved with the model.
 
     Returns:
@@ -57,8 +57,6 @@ def _export(model: Any, processor: Any, path: Path, int8: bool) -> float:
         # The fused kind is exported with guards against NaN, which take longer than its products.
         graph.model.set_attn_implementation("eager")
         steps = graph.steps()
-        if int8 and not _has_layers_to_quantize(steps[1], graph.quantized_scopes):
-            raise ValueError("int8 speeds up transformer layers, and this model's work is in convolutions. Use bf16.")
         example = _run(steps, graph.example(0))
         parts = [_trace(step, example, graph.quantized_scopes) for step in (steps if processor else steps[1:2])]
         metadata = {DIGEST_KEY: model_digest(model)}
@@ -71,7 +69,7 @@ def _export(model: Any, processor: Any, path: Path, int8: bool) -> float:
         if not difference <= _TOLERANCE:
             raise ValueError(f"The exported model differs from the original by {difference:.2g}, so it was not kept.")
         if int8:
-            exported = _quantized(exported, staged)
+            exported = quantize(exported, (_run(steps[:1], inputs) for inputs in graph.calibration()), staged)
         exported.producer_name, exported.producer_version = _PRODUCER, ""
         staged.write_bytes(exported.SerializeToString())
     return difference
@@ -84,7 +82,7 @@ def _run(steps: Sequence[Step], values: Values) -> Values:
     return values
 
 
-def _trace(step: Step, example: Values, quantized_scopes: tuple[str, ...]) -> Any:
+def _trace(step: Step, example: Values, quantized_scopes: dict[str, str]) -> Any:
     inputs = step.inputs(example)
     program = torch.onnx.export(
         step.eval(),
@@ -99,8 +97,9 @@ def _trace(step: Step, example: Values, quantized_scopes: tuple[str, ...]) -> An
     # The exporter's own second round takes a quarter of the time, for what ONNX Runtime does on opening the file.
     import_extra("onnxscript.optimizer", "onnx").optimize_ir(program.model, num_iterations=1)
     for node in program.model.graph.all_nodes():
-        if any(scope in node.metadata_props.get("namespace", "") for scope in quantized_scopes):
-            node.name = f"{node.name}{_TO_QUANTIZE}"
+        namespace = node.metadata_props.get("namespace", "")
+        mark = next((mark for scope, mark in quantized_scopes.items() if scope in namespace), "")
+        node.name = f"{node.name}{mark}"
         node.metadata_props.clear()  # stack traces, which name folders of this machine
     program.model.graph.metadata_props.clear()
     return program.model_proto
@@ -141,19 +140,6 @@ def _difference(graph: Graph, session: OnnxSession) -> float:
     # People whose scores all but tie may trade places, so each is compared with the nearest.
     distances = torch.cdist(torch.cat(ours, -1), torch.cat(theirs, -1), p=torch.inf)
     return float(distances.amin(2).quantile(0.9, dim=1, interpolation="higher").max())
-
-
-def _has_layers_to_quantize(network: Step, scopes: tuple[str, ...]) -> bool:
-    return any(name.startswith(scopes) for name, layer in network.named_modules() if isinstance(layer, torch.nn.Linear))
-
-
-def _quantized(exported: Any, scratch: Path) -> Any:
-    """Weights are rounded now, by output channel, and activations at each run."""
-    nodes = [node.name for node in exported.graph.node if node.name.endswith(_TO_QUANTIZE)]
-    nodes += [f"{name}_MatMul" for name in nodes]  # what the quantiser calls the product within a Gemm
-    quantization = import_extra("onnxruntime.quantization", "onnx")
-    quantization.quantize_dynamic(exported, scratch, ["MatMul"], per_channel=True, nodes_to_quantize=nodes)
-    return import_extra("onnx", "onnx").load_from_string(scratch.read_bytes())
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+import skimage.data
 import torch
 import transformers
 from exports import exported
@@ -13,7 +14,8 @@ from helpers import BODY, random_people, shake, tiny_edd, walking
 
 from hf_pose3d import Camera, DCGCTConfig, DCGCTModel, EDDImageProcessor, export_onnx
 from hf_pose3d.formats.atomic import is_result
-from hf_pose3d.runtimes import onnx_export
+from hf_pose3d.runtimes.graphs import graph_of
+from hf_pose3d.runtimes.quantization import quantize, round_with_carry
 
 CAMERA = Camera.for_image((640, 480), (500, 520, 300, 250))
 TOLERANCES = {"scores": 1e-4, "keypoints_2d": 0.05, "keypoints_3d": 1e-3, "root": 1e-3, "keypoint_scores": 1e-3}
@@ -82,12 +84,32 @@ def test_other_architectures_export_for_every_size(tmp_path, rng, backbone):
         outputs = run(path, image=[image], intrinsics=[(90, 95, 20, 10)])
         assert_equal(outputs, 0, poses)
 
-    onnx.save(quantized := onnx_export._quantized(onnx.load(path), tmp_path / "scratch.onnx"), path)
+    quantized = quantize(onnx.load(path), graph_of(model).calibration(), tmp_path / "scratch.onnx")
+    onnx.save(quantized, path)
     if backbone == "dinov2":  # its attention has no mask, and so needs no search for rows that are wholly masked
         assert not any(node.op_type == "IsNaN" for node in quantized.graph.node if node.name.endswith("/int8"))
     assert sum(node.op_type == "MatMulInteger" for node in quantized.graph.node) == 6  # one layer's
     rounded = run(path, image=[image], intrinsics=[(90, 95, 20, 10)])
     assert 0 < np.median(np.abs(rounded["scores"] / outputs["scores"] - 1)) < 0.05
+
+
+def test_int8_convolutions_find_a_person_that_calibration_did_not_see(tmp_path, estimate):
+    file, scratch = exported("edd-small"), tmp_path / "scratch.onnx"
+    onnx.save(quantize(onnx.load(file), graph_of(estimate.model).calibration(), scratch), path := tmp_path / "8.onnx")
+    assert path.stat().st_size < 0.4 * file.stat().st_size
+    inputs = {"image": [np.dstack([skimage.data.camera()] * 3)], "intrinsics": [(512, 512, 256, 256)]}
+    plain, rounded = run(file, **inputs), run(path, **inputs)
+    assert rounded["scores"][0, 0] == pytest.approx(plain["scores"][0, 0], abs=0.05)
+    assert 0 < np.median(np.abs(rounded["keypoints_2d"][0, 0] - plain["keypoints_2d"][0, 0])) < 3
+
+
+def test_rounding_errors_cancel_along_a_kernel(rng):
+    kernels = rng.normal(size=(5, 40, 3, 3)).astype(np.float32)
+    rounded, steps = round_with_carry(kernels), np.abs(kernels).max((1, 2, 3), keepdims=True) / 64
+    np.testing.assert_allclose(rounded / steps, (rounded / steps).round(), atol=1e-4)
+    np.testing.assert_allclose(np.abs(rounded / steps).max((1, 2, 3)), 64, atol=1e-4)
+    assert np.abs(((rounded - kernels) / steps).sum((1, 2, 3))).max() < 0.501
+    assert not round_with_carry(0 * kernels).any()
 
 
 def detected(points, rng):

@@ -93,8 +93,6 @@ def test_mistakes_are_named(tmp_path):
             transformers.pipeline("pose-lifting", runtime=runtime)
     with pytest.raises(SystemExit, match=r"an \.onnx file"):
         main(["export", "--model", "edd-small", "-o", str(tmp_path / "model.safetensors")])
-    with pytest.raises(SystemExit, match="Use bf16"):
-        main(["export", "--model", "edd-small", "--int8", "-o", str(tmp_path / "model.onnx")])
 
 
 def padded_batch():
