@@ -3,6 +3,7 @@
 import argparse
 import tempfile
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import torch
 from PIL import Image
 from timing import command, report, time_together
 
-from hf_pose3d.formats.video import write_video
+from hf_pose3d.formats.video import VideoReader, write_video
 from hf_pose3d.inference import EDDEstimator
 
 PHOTOS, FRAMES = 4, 30
@@ -61,18 +62,24 @@ def time_command(model: str, folder: Path) -> None:
     report("Command", time_together({"--help": partial(command, "--help"), "a photo": predict}, 1))
 
 
+def time_clip(estimate: EDDEstimator, path: Path, title: str) -> None:
+    frames = list(islice(VideoReader(path), FRAMES + 1))
+    run = partial(estimate, path, end=frames[-1].time)
+    candidates = {
+        "model": repeated_model(estimate, frames[0].image, len(frames) - 1),
+        "pipeline": run,
+        "track crops": partial(run, track_crops=True),
+    }
+    report(f"{title}, a frame", per_item(len(frames) - 1, candidates, 1))
+
+
 def time_video(estimate: EDDEstimator, folder: Path) -> None:
     """Two people, who move across the frame."""
     for size in ((1280, 720), (1920, 1080)):
         picture, path = crowd(2, size), folder / "clip.mp4"
-        frames = ((n / 30, Image.fromarray(np.roll(np.asarray(picture), 4 * n, 1))) for n in range(FRAMES))
+        frames = ((n / 30, Image.fromarray(np.roll(np.asarray(picture), 4 * n, 1))) for n in range(FRAMES + 1))
         write_video(frames, path, 30)
-        candidates = {
-            "model": repeated_model(estimate, picture, FRAMES),
-            "pipeline": partial(estimate, path),
-            "track crops": partial(estimate, path, track_crops=True),
-        }
-        report(f"{size[1]}p video, a frame", per_item(FRAMES, candidates, 1))
+        time_clip(estimate, path, f"{size[1]}p video")
 
 
 if __name__ == "__main__":
@@ -80,7 +87,8 @@ if __name__ == "__main__":
     parser.add_argument("--model", default="edd-small")
     parser.add_argument("--runtime", default="torch")
     measures = ["photos", "command", "video"]
-    parser.add_argument("--measure", nargs="+", choices=measures, default=measures)
+    parser.add_argument("--measure", nargs="*", choices=measures, default=measures)
+    parser.add_argument("--clips", type=Path, nargs="+", default=[], help="videos to time as well")
     args = parser.parse_args()
     estimator = EDDEstimator.from_pretrained(args.model, "cpu", args.runtime)
     with tempfile.TemporaryDirectory() as scratch, torch.inference_mode():
@@ -90,3 +98,5 @@ if __name__ == "__main__":
             time_command(args.model, Path(scratch))
         if "video" in args.measure:
             time_video(estimator, Path(scratch))
+        for clip in args.clips:
+            time_clip(estimator, clip, clip.name)
