@@ -11,7 +11,8 @@ import numpy as np
 from motion import CAMERA, body_joints, place_before_camera
 
 from hf_pose3d import get_skeleton
-from hf_pose3d.data import open_sequences
+from hf_pose3d.data import open_images, open_sequences
+from hf_pose3d.data.schemas import skeleton_of
 from hf_pose3d.evaluation import mpjpe, pa_mpjpe
 from hf_pose3d.inference import Lifter
 
@@ -43,6 +44,16 @@ def project_clips(data: str) -> list[Clip]:
     rows = open_sequences(data)["validation"].with_format("numpy")
     projected = [place_before_camera(body_joints(row)[:120], rng)[0][:, : len(COCO)] for row in rows]
     return [Clip(CAMERA.project(points), points, points[..., 2].min(1) > 1, options) for points in projected]
+
+
+def project_rendered_people(data: str) -> Clip:
+    """As COCO's joints. Their builds and their joints' places come from a body model that no lifter was trained on."""
+    people = []
+    for row in open_images(data)["validation"].remove_columns("image"):
+        flat = [person["keypoints_3d"] for person in row["annotations"] if person["keypoints_3d"]]
+        people.append(skeleton_of(row).convert(np.reshape(flat, (-1, len(skeleton_of(row)), 3)), COCO))
+    points, options = np.concatenate(people), {"skeleton": "coco17", "intrinsics": CAMERA.intrinsics, "fps": 30}
+    return Clip(CAMERA.project(points), points, points[..., 2].min(1) > 1, options)
 
 
 def add_noise_and_gaps(clip: Clip, rng: np.random.Generator) -> np.ndarray:
@@ -120,6 +131,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mpi-inf-3dhp", type=Path, nargs="+", help="annot_data.mat of test sequences 5 and 6")
     parser.add_argument("--capture", help="motion capture with a validation split, from prepare_bvh.py")
+    parser.add_argument("--scenes", help="a dataset with a validation split, from render_scenes.py")
     parser.add_argument("--model", nargs="+", default=["dcgct-body", "dcgct-body-27f"])
     parser.add_argument("--runtime", default="torch")
     args = parser.parse_args()
@@ -129,3 +141,6 @@ if __name__ == "__main__":
             if source:
                 print(f"{name} on {'MPI-INF-3DHP' if read is read_outdoor_clips else source}")
                 (measure_video if lifter.model.config.num_frames > 1 else measure_single_frames)(lifter, read(source))
+        if args.scenes:
+            print(f"{name} on {args.scenes}")
+            measure("all joints", lifter, [project_rendered_people(args.scenes)], fps=None)
