@@ -13,7 +13,7 @@ from .pose_variation import seated, turned, with_other_arms
 
 _SHORT_KINDS = (0.5, 0.2, 0.2, 0.1)  # live, cut short, of a low rate, a single frame
 _NOISE_FIELDS = ["flip", "low_pose_repeats", "unusual_pose_repeats", "focal_error", "pixel_noise", "joint_dropout"]
-_NOISE_FIELDS += ["truncation", "hidden_legs", "gaps", "short_windows"]
+_NOISE_FIELDS += ["truncation", "hidden_legs", "limbs_only", "gaps", "short_windows"]
 
 
 @strict
@@ -49,6 +49,8 @@ class PoseAugmentation:
         joint_dropout: The chance of losing some joints at random.
         truncation: The chance of losing all joints beyond a line, mostly the lower ones.
         hidden_legs: The chance of losing the knees and all below them wherever they are, as behind a table.
+        limbs_only: The chance of losing the head and the middle of the trunk, and with them the sign of which of the
+            `input_skeletons` this is.
         speed: Deviation of the log of the playback speed. This and the next two need a model with a `frame_rate`.
         gaps: The chance that joints, or the whole person, are lost for stretches of a window.
         short_windows: The chance that a window lacks its future, as when live, or its ends, or most frames, as in
@@ -78,6 +80,7 @@ class PoseAugmentation:
     joint_dropout: float | int = 0.0
     truncation: float | int = 0.0
     hidden_legs: float | int = 0.0
+    limbs_only: float | int = 0.0
     speed: float | int = 0.0
     gaps: float | int = 0.0
     short_windows: float | int = 0.0
@@ -163,7 +166,8 @@ class PoseAugmentation:
         self, pixels: np.ndarray, skeleton: Skeleton, inputs: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
         """Add a detector's noise, and make the joints that it would not report NaN."""
-        if not (self.pixel_noise or self.input_skeletons or self.joint_dropout or self.truncation or self.hidden_legs):
+        losses = self.joint_dropout, self.truncation, self.hidden_legs, self.limbs_only
+        if not (self.pixel_noise or self.input_skeletons or any(losses)):
             return pixels
         count, frames, joints, _ = pixels.shape
         middle = np.ma.masked_invalid(pixels[:, frames // 2])
@@ -188,6 +192,9 @@ class PoseAugmentation:
         if self.hidden_legs:
             is_low = np.isin(skeleton.part_names, ["knee", "ankle"]) | skeleton.is_on_foot
             kept &= ~is_low | (rng.random((count, 1)) >= self.hidden_legs)
+        if self.limbs_only:
+            is_central = is_face | np.isin(skeleton.part_names, ["pelvis", "spine", "neck", "head_top"])
+            kept &= ~is_central | (rng.random((count, 1)) >= self.limbs_only)
 
         enough = (reported & kept & np.isfinite(along)).sum(1, keepdims=True) >= 4
         seen = reported & (kept | ~enough)

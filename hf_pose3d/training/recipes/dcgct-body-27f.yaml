@@ -1,4 +1,4 @@
-# The bundled video lifter: dcgct-body with the video embedding, on the same motion capture.
+# The bundled video lifter: dcgct-body with the video embedding, on the same data with --data-weights 7 1.
 extends: dcgct-body-continued
 config:
   num_frames: 27
@@ -9,6 +9,7 @@ augmentation:
   joint_dropout: 0.2
   truncation: 0.08
   hidden_legs: 0.05
+  limbs_only: 0.08
   speed: 0.25
   gaps: 0.7
   short_windows: 0.45

@@ -67,6 +67,7 @@ augmentation:
   joint_dropout: 0.45
   truncation: 0.1
   hidden_legs: 0.12
+  limbs_only: 0.15
 optimizer: muon
 learning_rate: 3e-3
 weight_decay: 0.02
