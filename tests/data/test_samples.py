@@ -100,6 +100,14 @@ def test_an_input_skeleton_has_proportions_of_its_own(rng):
     assert np.isnan(pixels[:, 0, BODY.index("nose"), 0]).tolist() == [True, False] * 2
 
 
+def test_a_share_of_the_samples_keeps_only_the_limbs(rng):
+    pixels = random_people(400, rng)[:, None, :, :2]
+    seen = np.isfinite(PoseAugmentation(limbs_only=0.25).detect(pixels, BODY, np.full(400, ""), rng)[:, 0, :, 0])
+    is_reduced = ~seen.all(1)
+    assert 0.18 < is_reduced.mean() < 0.32
+    assert (seen[is_reduced] == np.isin(BODY.joint_names, get_skeleton("coco17").joint_names[5:])).all()
+
+
 def test_seated_thighs_point_ahead_and_shins_down(rng):
     upright = walking(200)[:, None] * (1, -1, -1)
     before, after = bones_after(PoseAugmentation(seated=1), upright, rng)
