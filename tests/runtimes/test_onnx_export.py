@@ -6,7 +6,6 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-import skimage.data
 import torch
 import transformers
 from exports import exported
@@ -93,11 +92,11 @@ def test_other_architectures_export_for_every_size(tmp_path, rng, backbone):
     assert 0 < np.median(np.abs(rounded["scores"] / outputs["scores"] - 1)) < 0.05
 
 
-def test_int8_convolutions_find_a_person_that_calibration_did_not_see(tmp_path, estimate):
+def test_int8_convolutions_find_a_person_that_calibration_did_not_see(tmp_path, estimate, photo):
     file, scratch = exported("edd-small"), tmp_path / "scratch.onnx"
     onnx.save(quantize(onnx.load(file), graph_of(estimate.model).calibration(), scratch), path := tmp_path / "8.onnx")
     assert path.stat().st_size < 0.4 * file.stat().st_size
-    inputs = {"image": [np.dstack([skimage.data.camera()] * 3)], "intrinsics": [(512, 512, 256, 256)]}
+    inputs = {"image": [photo], "intrinsics": [(512, 512, 256, 256)]}
     plain, rounded = run(file, **inputs), run(path, **inputs)
     assert rounded["scores"][0, 0] == pytest.approx(plain["scores"][0, 0], abs=0.05)
     assert 0 < np.median(np.abs(rounded["keypoints_2d"][0, 0] - plain["keypoints_2d"][0, 0])) < 3
